@@ -1,0 +1,3 @@
+//! Everything that a person reads: progress, the live view and reports.
+
+pub mod text;
