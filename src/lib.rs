@@ -5,6 +5,7 @@ pub mod cli;
 pub mod config;
 pub mod error;
 pub mod plan;
+pub mod plans;
 pub mod process;
 pub mod protocol;
 pub mod ui;

@@ -1,0 +1,70 @@
+//! Finds plans and reads them from disk.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::error::bad_input;
+use crate::plan::{self, Layout, MAX_BYTES, PlanError};
+
+/// Where the tools that write plans put them.
+pub const PLACES: &[&str] = &[
+    "docs/plans",
+    "docs/superpowers/plans",
+    ".afyapowers/features",
+    ".kadai",
+    "specs",
+    ".kiro/specs",
+    "openspec/changes",
+];
+
+/// Folders into which those tools move finished plans.
+const FINISHED: &[&str] = &["archive", "archived", "completed"];
+
+/// Enough for `.afyapowers/features/NAME/artifacts/plan.md`, with room to spare.
+const MAX_DEPTH: usize = 4;
+
+/// The text of a plan.
+pub fn read(path: &Path) -> Result<String> {
+    let refuse = |why: &dyn std::fmt::Display| bad_input(format!("cannot read {}: {why}", path.display()));
+    let mut bytes = Vec::new();
+    // A pipe has no length to look at first.
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|e| refuse(&e))?;
+    if bytes.len() > MAX_BYTES {
+        return Err(refuse(&PlanError::TooLarge));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
+        refuse(&format!("line {line} is not UTF-8 text; save the plan as UTF-8"))
+    })
+}
+
+/// The plans in the usual places under `root`, each place in name order. The paths start with `root`.
+pub fn discover(root: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for place in PLACES {
+        collect_markdown(&root.join(place), MAX_DEPTH, &mut found);
+    }
+    // Specs and notes lie beside plans. A plan with a mistake in it is still a plan.
+    found.retain(|path| {
+        read(path).is_ok_and(|source| !matches!(plan::parse(&source, &Layout::default()), Err(PlanError::NoTasks)))
+    });
+    found
+}
+
+fn collect_markdown(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    for path in paths {
+        if path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
+            found.push(path);
+        } else if depth > 0 && path.is_dir() && !FINISHED.iter().any(|name| path.ends_with(name)) {
+            collect_markdown(&path, depth - 1, found);
+        }
+    }
+}
