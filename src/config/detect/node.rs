@@ -1,0 +1,80 @@
+//! npm, pnpm, yarn and bun.
+
+use serde_json::Value;
+
+use super::{Checkout, Project};
+
+const LOCKFILES: [(&str, &str); 6] = [
+    ("pnpm", "pnpm-lock.yaml"),
+    ("yarn", "yarn.lock"),
+    ("bun", "bun.lock"),
+    ("bun", "bun.lockb"),
+    ("npm", "package-lock.json"),
+    ("npm", "npm-shrinkwrap.json"),
+];
+
+pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
+    let manifest: Value = serde_json::from_str(checkout.read("package.json").trim_start_matches('\u{feff}')).ok()?;
+    let declared = manifest["packageManager"].as_str().unwrap_or_default();
+    let locked: Vec<_> = LOCKFILES.into_iter().filter(|(_, file)| checkout.has(file)).map(|(name, _)| name).collect();
+    let manager = LOCKFILES.into_iter().map(|(name, _)| name).find(|name| declared.starts_with(name));
+    let manager = manager.or(locked.first().copied()).unwrap_or("npm");
+
+    let modern_yarn = checkout.has(".yarnrc.yml") || checkout.read("yarn.lock").contains("__metadata:");
+    let needs_packages =
+        ["dependencies", "devDependencies", "workspaces"].iter().any(|key| manifest.get(key).is_some());
+    let install = match (manager, locked.contains(&manager)) {
+        (_, false) if !needs_packages => None,
+        ("npm", true) => Some("ci"),
+        ("npm", false) => Some("install --no-package-lock"),
+        ("yarn", true) if modern_yarn => Some("install --immutable"),
+        ("yarn", false) if modern_yarn => Some("install"),
+        ("bun", false) => Some("install --no-save"),
+        (_, true) => Some("install --frozen-lockfile"),
+        (_, false) => Some("install --no-lockfile"),
+    };
+    Some(Project {
+        test: test(manager, &manifest["scripts"]),
+        setup: install.map(|install| format!("{manager} {install}")),
+        tools: [manager, if manager == "bun" { "bunx" } else { "npx" }, "node"].map(String::from).into(),
+        env: Vec::new(),
+    })
+}
+
+fn test(manager: &str, scripts: &Value) -> Option<String> {
+    let script =
+        scripts["test"].as_str().filter(|text| !text.trim().is_empty() && !text.contains("no test specified"))?;
+    // Arguments reach only the last command of a script.
+    let last: Vec<_> = script.rsplit(['&', ';', '|']).next()?.split_whitespace().collect();
+    let runs = |programs: &[&str]| last.iter().any(|word| programs.contains(word));
+    let flag = if runs(&["jest", "vitest", "react-scripts"]) && !runs(&["--passWithNoTests"]) {
+        " --passWithNoTests"
+    } else if runs(&["ng"]) && !script.contains("watch") {
+        " --watch=false"
+    } else {
+        ""
+    };
+    // `CI` stops the runners that watch by default, but not one that the script tells to.
+    Some(match without_watching(script) {
+        Some(once) => format!(r#"export CI=true PATH="$PWD/node_modules/.bin:$PATH"; {once}{flag}"#),
+        None if manager == "npm" && !flag.is_empty() => format!("CI=true npm test --{flag}"),
+        // `bun test` is bun's own runner, whatever the script says.
+        None if manager == "bun" => format!("CI=true bun run test{flag}"),
+        None => format!("CI=true {manager} test{flag}"),
+    })
+}
+
+/// The script without its request to watch for changes, if it has one.
+fn without_watching(script: &str) -> Option<String> {
+    let mut runner = "";
+    let once = script.split(' ').filter(|&word| {
+        if matches!(word, "vitest" | "mocha" | "ava" | "&&" | "||") {
+            runner = word;
+        }
+        !matches!(
+            (runner, word.trim_end_matches("=true")),
+            (_, "--watch" | "--watchAll") | ("vitest", "watch" | "dev") | ("vitest" | "mocha" | "ava", "-w")
+        )
+    });
+    Some(once.collect::<Vec<_>>().join(" ")).filter(|once| once != script)
+}
