@@ -1,0 +1,7 @@
+//! End-to-end tests: the real binary and real git, with a scripted agent, in a sealed environment.
+//!
+//! They make one binary, so that there is one link step and the support code is compiled once.
+
+mod support;
+
+mod harness;
