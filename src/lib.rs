@@ -1,6 +1,7 @@
 //! Runs a Markdown implementation plan with coding agents. `docs/architecture.md` is the map.
 
 pub mod agent;
+pub mod checks;
 pub mod cli;
 pub mod config;
 pub mod error;

@@ -5,3 +5,5 @@
 mod support;
 
 mod harness;
+mod manual;
+mod stand_in_checks;
