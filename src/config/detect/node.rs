@@ -58,8 +58,10 @@ fn test(manager: &str, scripts: &Value) -> Option<String> {
     Some(match without_watching(script) {
         Some(once) => format!(r#"export CI=true PATH="$PWD/node_modules/.bin:$PATH"; {once}{flag}"#),
         None if manager == "npm" && !flag.is_empty() => format!("CI=true npm test --{flag}"),
-        // `bun test` is bun's own runner, whatever the script says.
-        None if manager == "bun" => format!("CI=true bun run test{flag}"),
+        // `bun test` is bun's own runner, whatever the script says, and `pnpm test` takes flags for its own.
+        None if manager == "bun" || (manager == "pnpm" && !flag.is_empty()) => {
+            format!("CI=true {manager} run test{flag}")
+        }
         None => format!("CI=true {manager} test{flag}"),
     })
 }

@@ -41,6 +41,7 @@ fn node_tests_run_once_and_pass_when_there_are_none() {
     assert_eq!(test("tsc && vitest").unwrap(), "CI=true npm test -- --passWithNoTests");
     assert_eq!(test("jest && eslint .").unwrap(), "CI=true npm test");
     assert_eq!(test("jest -w 2 --watchAll=false --passWithNoTests").unwrap(), "CI=true npm test");
+    assert_eq!(node("vitest", ("pnpm-lock.yaml", "")).test.unwrap(), "CI=true pnpm run test --passWithNoTests");
     assert!(test("jest --watchAll").unwrap().ends_with("; jest --passWithNoTests"));
     assert!(test("mocha -w test").unwrap().ends_with("; mocha test"));
 }
