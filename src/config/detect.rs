@@ -62,6 +62,12 @@ impl Checkout<'_> {
         self.root.join(path).exists()
     }
 
+    /// Whether a worktree will have the file too. Libraries often ignore their lockfile.
+    fn commits(&self, path: &str) -> bool {
+        let in_head = |repo: git2::Repository| repo.revparse_single(&format!("HEAD:{path}")).is_ok();
+        self.has(path) && git2::Repository::open(self.root).map_or(true, in_head)
+    }
+
     /// A file that cannot be read tells us as little as one that is not there.
     fn read(&self, path: impl AsRef<Path>) -> String {
         fs::read_to_string(self.root.join(path)).unwrap_or_default()
@@ -99,7 +105,7 @@ fn cargo(checkout: &Checkout) -> Option<Project> {
     if manifest.get("workspace").is_some_and(|workspace| workspace.get("default-members").is_none()) {
         test += " --workspace";
     }
-    if checkout.has("Cargo.lock") {
+    if checkout.commits("Cargo.lock") {
         test += " --locked";
     }
     // Cargo goes by modification times, so in a shared folder it can take another worktree's build for this one's.

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod detect;
 mod harness;
 mod manual;
 mod stand_in_checks;

@@ -16,14 +16,15 @@ const LOCKFILES: [(&str, &str); 6] = [
 pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
     let manifest: Value = serde_json::from_str(checkout.read("package.json").trim_start_matches('\u{feff}')).ok()?;
     let declared = manifest["packageManager"].as_str().unwrap_or_default();
-    let locked: Vec<_> = LOCKFILES.into_iter().filter(|(_, file)| checkout.has(file)).map(|(name, _)| name).collect();
-    let manager = LOCKFILES.into_iter().map(|(name, _)| name).find(|name| declared.starts_with(name));
-    let manager = manager.or(locked.first().copied()).unwrap_or("npm");
+    let by_name = LOCKFILES.iter().find(|(name, _)| declared.starts_with(name));
+    let by_lockfile = LOCKFILES.iter().find(|(_, file)| checkout.has(file));
+    let manager = by_name.or(by_lockfile).map_or("npm", |(name, _)| name);
+    let locked = LOCKFILES.iter().any(|&(name, file)| name == manager && checkout.commits(file));
 
     let modern_yarn = checkout.has(".yarnrc.yml") || checkout.read("yarn.lock").contains("__metadata:");
     let needs_packages =
         ["dependencies", "devDependencies", "workspaces"].iter().any(|key| manifest.get(key).is_some());
-    let install = match (manager, locked.contains(&manager)) {
+    let install = match (manager, locked) {
         (_, false) if !needs_packages => None,
         ("npm", true) => Some("ci"),
         ("npm", false) => Some("install --no-package-lock"),

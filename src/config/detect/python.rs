@@ -21,7 +21,7 @@ pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
         return None;
     }
 
-    let uv = checkout.has("uv.lock");
+    let uv = checkout.commits("uv.lock");
     let pytest = checkout.has("pytest.ini")
         || manifests.iter().any(|path| checkout.read(path).contains("pytest"))
         || venv.is_some_and(|venv| !uv && checkout.has(&format!("{venv}/bin/pytest")))
