@@ -4,6 +4,7 @@
 
 mod support;
 
+mod demo;
 mod detect;
 mod harness;
 mod manual;
