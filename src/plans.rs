@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::error::bad_input;
-use crate::plan::{self, Layout, MAX_BYTES, PlanError};
+use crate::plan::{self, Layout, MAX_BYTES, Plan, PlanError};
+use crate::ui::text::one_line;
 
 /// Where the tools that write plans put them.
 pub const PLACES: &[&str] = &[
@@ -41,6 +42,35 @@ pub fn read(path: &Path) -> Result<String> {
         let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
         refuse(&format!("line {line} is not UTF-8 text; save the plan as UTF-8"))
     })
+}
+
+/// Reads and parses a plan.
+pub fn load(path: &Path, layout: &Layout) -> Result<Plan> {
+    plan::parse(&read(path)?, layout).map_err(|error| bad_input(format!("{}: {error}", path.display())))
+}
+
+/// For a command that was given no plan: a line for each plan under `root`, or an error that says where we looked.
+pub fn listing(root: &Path) -> Result<String> {
+    let found = discover(root);
+    if found.is_empty() {
+        return Err(bad_input(format!("no plan was given, and there is none in {}; name one", PLACES.join(", "))));
+    }
+    // Each path should work as an argument from where the user stands.
+    let here = std::env::current_dir()?;
+    let below_root = here.strip_prefix(root).map_or(0, |folder| folder.components().count());
+    let name = |path: &PathBuf| match (path.strip_prefix(&here), path.strip_prefix(root)) {
+        (Ok(near), _) => one_line(&near.to_string_lossy()),
+        (_, far) => "../".repeat(below_root) + &one_line(&far.unwrap_or(path).to_string_lossy()),
+    };
+    let width = found.iter().map(|path| name(path).chars().count()).max().unwrap_or(0);
+    let line = |path: &PathBuf| {
+        let state = load(path, &Layout::default()).map_or("has an error".to_owned(), |plan| {
+            let (open, all) = (plan.tasks.iter().filter(|task| !task.ticked).count(), plan.tasks.len());
+            format!("{open} of {all} to do  {}", one_line(&plan.title))
+        });
+        format!("{:width$}  {}\n", name(path), state.trim_end())
+    };
+    Ok(found.iter().map(line).collect())
 }
 
 /// The plans in the usual places under `root`, each place in name order. The paths start with `root`.

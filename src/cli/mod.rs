@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod check;
 mod demo;
 mod manual;
 mod stand_in_checks;
@@ -42,6 +43,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show how a plan is read: tasks, scopes, order and warnings
+    Check(check::Args),
     /// Run a bundled plan in a new repository, with a scripted agent
     Demo(demo::Args),
     /// Write the man pages and shell completions
@@ -55,6 +58,7 @@ enum Command {
 impl Cli {
     pub fn run(self) -> Result<Exit> {
         match self.command {
+            Command::Check(args) => check::run(args),
             Command::Demo(args) => demo::run(args),
             Command::Manual(args) => manual::run(args),
             Command::StandInChecks(args) => stand_in_checks::run(args),

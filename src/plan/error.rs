@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::holders::MAX_COMPARISONS;
 use super::pattern::MAX_ALTERNATIVES;
-use super::{MAX_BYTES, MAX_EDGES, MAX_TASKS};
+use super::{MAX_BYTES, MAX_EDGES, MAX_PATHS, MAX_TASKS};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PlanError {
@@ -29,6 +30,13 @@ pub enum PlanError {
         line: usize,
     },
     TooManyDependencies {
+        line: usize,
+    },
+    TooManyPaths {
+        line: usize,
+    },
+    /// Too many patterns share a folder to compare each with every other.
+    TooManyPatterns {
         line: usize,
     },
     BracesExplode {
@@ -66,6 +74,14 @@ impl fmt::Display for PlanError {
             Self::TooManyDependencies { line } => {
                 write!(f, "line {line}: the plan is over the limit of {MAX_EDGES} dependencies; split it")
             }
+            Self::TooManyPaths { line } => {
+                write!(f, "line {line}: the plan is over the limit of {MAX_PATHS} paths; name folders instead")
+            }
+            Self::TooManyPatterns { line } => write!(
+                f,
+                "line {line}: telling which patterns overlap is over the limit of {MAX_COMPARISONS} comparisons; \
+                 start each pattern with its folder"
+            ),
             Self::BracesExplode { line } => write!(
                 f,
                 "line {line}: a brace pattern is over the limit of {MAX_ALTERNATIVES} alternatives; \

@@ -1,19 +1,21 @@
 //! The order of tasks: what each depends on, and whose files it must wait for.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeSet, BinaryHeap, HashMap};
 
 use super::error::{CycleStep, PlanError};
-use super::path::folders_above;
-use super::pattern::Pattern;
+use super::holders::Holders;
 use super::scope::exclusive;
 use super::{MAX_EDGES, Task};
 
 /// What a task waits for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Waits {
-    AllEarlier,
-    For(Vec<usize>),
+pub(super) struct Waits {
+    /// Every task with a lower index than this.
+    pub before: usize,
+    pub named: Vec<usize>,
+    /// Where the plan says so.
+    pub line: usize,
 }
 
 /// Tasks are indices into `Plan::tasks`.
@@ -32,14 +34,13 @@ impl Graph {
     pub(super) fn new(tasks: &[Task]) -> Result<Graph, PlanError> {
         let needs = needs(tasks)?;
         let order = order(&needs).map_err(|cycle| {
-            let step = |task: &Task| CycleStep {
-                id: task.id.clone(),
-                line: task.waits_line(),
-                implied: task.waits == Waits::AllEarlier,
+            let step = |(&task, next): (&usize, &usize)| {
+                let Task { id, waits, .. } = &tasks[task];
+                CycleStep { id: id.clone(), line: waits.line, implied: !waits.named.contains(next) }
             };
-            PlanError::Cycle(cycle.into_iter().map(|index| step(&tasks[index])).collect())
+            PlanError::Cycle(cycle.iter().zip(cycle.iter().cycle().skip(1)).map(step).collect())
         })?;
-        Ok(Graph { after: after(tasks, &order), needs, order })
+        Ok(Graph { after: after(tasks, &order)?, needs, order })
     }
 
     /// Everything that `task` directly waits for. A task can come twice.
@@ -68,6 +69,11 @@ impl Graph {
         chain
     }
 
+    /// How many times faster than one task after another, with unlimited agents and tasks of equal length.
+    pub fn speed_up(&self) -> f64 {
+        self.order.len() as f64 / self.longest_chain().len() as f64
+    }
+
     /// For each task, the number of tasks in the longest chain that starts with it.
     pub fn remaining_chains(&self) -> Vec<usize> {
         let mut lengths = vec![1; self.order.len()];
@@ -90,16 +96,18 @@ impl Graph {
 
 fn needs(tasks: &[Task]) -> Result<Vec<Vec<usize>>, PlanError> {
     let mut frontier = BTreeSet::new();
+    // The frontier as it was at each index that some task waits up to.
+    let mut frontiers: HashMap<usize, Vec<usize>> = tasks.iter().map(|task| (task.waits.before, Vec::new())).collect();
     let mut edges = 0;
     let mut all = Vec::with_capacity(tasks.len());
     for (index, task) in tasks.iter().enumerate() {
-        let needs: Vec<usize> = match &task.waits {
-            Waits::AllEarlier => frontier.iter().copied().collect(),
-            Waits::For(named) => named.clone(),
-        };
+        frontiers.entry(index).and_modify(|then| then.extend(&frontier));
+        let mut needs = [&frontiers[&task.waits.before][..], &task.waits.named].concat();
+        needs.sort_unstable();
+        needs.dedup();
         edges += needs.len();
         if edges > MAX_EDGES {
-            return Err(PlanError::TooManyDependencies { line: task.waits_line() });
+            return Err(PlanError::TooManyDependencies { line: task.waits.line });
         }
         for need in &needs {
             frontier.remove(need);
@@ -143,7 +151,7 @@ fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
     Ok(order)
 }
 
-fn after(tasks: &[Task], order: &[usize]) -> Vec<Vec<usize>> {
+fn after(tasks: &[Task], order: &[usize]) -> Result<Vec<Vec<usize>>, PlanError> {
     let mut after = vec![Vec::new(); tasks.len()];
     let mut holders = Holders::default();
     let mut barrier = None;
@@ -152,47 +160,19 @@ fn after(tasks: &[Task], order: &[usize]) -> Vec<Vec<usize>> {
         let mut earlier = BTreeSet::from_iter(barrier);
         if tasks[task].scope.is_empty() {
             earlier.extend(since_barrier.drain(..));
-            holders = Holders::default();
+            holders.release_all();
             barrier = Some(task);
         } else {
             for pattern in tasks[task].scope.iter().flat_map(|entry| exclusive(&entry.path)) {
                 holders.take(pattern, task, &mut earlier);
+                if holders.is_overworked() {
+                    return Err(PlanError::TooManyPatterns { line: tasks[task].line });
+                }
             }
             earlier.remove(&task);
             since_barrier.push(task);
         }
         after[task] = earlier.into_iter().collect();
     }
-    after
-}
-
-/// The last task to hold each entry, by the entry's base folder: only entries above or below a folder can meet
-/// one in it, which spares comparing every task with every other.
-#[derive(Default)]
-struct Holders(BTreeMap<String, Vec<(Pattern, usize)>>);
-
-impl Holders {
-    /// Gives `pattern` to `task`, and adds those who held any of it to `earlier`.
-    fn take(&mut self, pattern: Pattern, task: usize, earlier: &mut BTreeSet<usize>) {
-        let key = if pattern.base().is_empty() { String::new() } else { format!("{}/", pattern.base()) };
-        for held in folders_above(&key).skip(1).filter_map(|folder| self.0.get(folder)) {
-            earlier.extend(held.iter().filter(|(other, _)| other.meets(&pattern)).map(|(_, holder)| holder));
-        }
-        let mut emptied = Vec::new();
-        for (folder, held) in self.0.range_mut(key.clone()..).take_while(|(folder, _)| folder.starts_with(&key)) {
-            held.retain(|(other, holder)| {
-                if !other.meets(&pattern) {
-                    return true;
-                }
-                earlier.insert(*holder);
-                // Whoever wants a covered entry next meets this one, and so comes after its holder too.
-                !pattern.covers(other)
-            });
-            emptied.extend(held.is_empty().then(|| folder.clone()));
-        }
-        for folder in emptied {
-            self.0.remove(&folder);
-        }
-        self.0.entry(key).or_default().push((pattern, task));
-    }
+    Ok(after)
 }

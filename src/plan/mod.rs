@@ -1,28 +1,31 @@
 //! Markdown to tasks, graph and scope. Pure: no git, no processes, no file system.
 
+mod edit;
 mod error;
 mod graph;
+mod holders;
 mod lockfiles;
 mod path;
 mod pattern;
 mod read;
 pub mod scope;
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
+pub use edit::untick;
 pub use error::{CycleStep, PlanError};
 pub use graph::Graph;
 use graph::Waits;
-pub use read::{fields, parse, untick};
+pub use read::{fields, parse};
 pub use scope::{Matcher, Scope, clean_path, is_lockfile, lockfiles_of, overlap};
 use serde::Serialize;
-
-use crate::protocol::Dependencies;
 
 pub const MAX_BYTES: usize = 10_000_000;
 pub const MAX_TASKS: usize = 5000;
 /// Ranges let a small plan name very many dependencies.
 pub const MAX_EDGES: usize = 1_000_000;
+/// In all tasks together. Braces and groups let a small plan name very many.
+pub const MAX_PATHS: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -45,8 +48,10 @@ pub struct Task {
     pub id: String,
     pub title: String,
     pub line: usize,
-    /// The task's whole source.
+    /// The task's whole source, with LF line endings.
     pub text: String,
+    /// The introduction of the phase or group that the task is in, or empty. A brief needs it beside `text`.
+    pub context: Arc<str>,
     /// The writable paths that the task declares, as written.
     pub files: Vec<String>,
     /// What will be enforced.
@@ -62,6 +67,9 @@ pub struct Task {
     waits: Waits,
     /// The offset in the source of the mark in each open box.
     open_boxes: Vec<usize>,
+    slot: edit::Slot,
+    /// Some of its dependencies are not in the source.
+    inferred: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -75,6 +83,10 @@ pub struct ScopeEntry {
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
     Declared,
+    /// Named in the sentences of a checklist, which has no Files section.
+    Mentioned,
+    /// Declared by name alone, after a path in the same folder.
+    Sibling,
     /// Declared relative to a sub-project, and found among the tracked files.
     Resolved,
     /// Named by a `git add` in the task's steps.
@@ -84,7 +96,7 @@ pub enum Origin {
 }
 
 /// A place where the plan may not mean what it was read as.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Warning {
     pub line: usize,
     pub text: String,
@@ -104,9 +116,12 @@ impl Task {
     pub fn paths(&self) -> Vec<String> {
         self.scope.iter().map(|entry| entry.path.clone()).collect()
     }
+}
 
-    fn waits_line(&self) -> usize {
-        self.line
+impl Warning {
+    /// `index` counts lines from 0.
+    fn at(index: usize, text: impl Into<String>, hint: impl Into<String>) -> Warning {
+        Warning { line: index + 1, text: text.into(), hint: hint.into() }
     }
 }
 
@@ -115,47 +130,8 @@ impl Plan {
         &self.graph
     }
 
-    /// Whether no task has a dependency line.
+    /// Whether no task has a dependency line, or a mark that lets it run beside another.
     pub fn is_sequential(&self) -> bool {
-        self.tasks.iter().all(|task| task.depends_on.is_none())
-    }
-
-    /// The same plan, with the proposed dependencies for the tasks that declare none.
-    pub fn with_dependencies(&self, proposed: &[Dependencies]) -> Result<Plan, PlanError> {
-        let index: HashMap<&str, usize> = self.tasks.iter().enumerate().map(|(i, task)| (&*task.id, i)).collect();
-        let mut plan = self.clone();
-        for Dependencies { task: id, depends_on } in proposed {
-            let task = &mut plan.tasks[*index.get(&**id).ok_or_else(|| PlanError::UnknownTask { id: id.clone() })?];
-            let unknown =
-                |need: &String| PlanError::UnknownDependency { task: id.clone(), line: task.line, id: need.clone() };
-            let needs = depends_on.iter().map(|need| index.get(&**need).copied().ok_or_else(|| unknown(need)));
-            let needs = needs.collect::<Result<_, _>>()?;
-            if task.depends_on.is_none() {
-                (task.waits, task.depends_on) = (Waits::For(needs), Some(depends_on.clone()));
-            }
-        }
-        plan.graph = Graph::new(&plan.tasks)?;
-        Ok(plan)
-    }
-
-    /// The source, with a dependency line for each task that got its dependencies from [`Plan::with_dependencies`].
-    pub fn write_dependencies(&self) -> String {
-        let mut lines: Vec<String> = self.source.split_inclusive('\n').map(str::to_owned).collect();
-        for task in self.tasks.iter().filter(|task| !task.text.contains("**Depends on:**")) {
-            if let Some(ids) = &task.depends_on {
-                let list = if ids.is_empty() { "none".to_owned() } else { format!("Task {}", ids.join(", ")) };
-                lines[task.line - 1] += &format!("\n**Depends on:** {list}\n");
-            }
-        }
-        lines.concat()
-    }
-
-    /// Ticks the boxes of one task in `text`, which is `source` with perhaps other tasks ticked.
-    pub fn tick(&self, task: usize, text: &mut String) {
-        for &mark in &self.tasks[task].open_boxes {
-            if matches!(text.get(mark - 1..mark + 2), Some("[ ]" | "[-]")) {
-                text.replace_range(mark..=mark, "x");
-            }
-        }
+        self.tasks.iter().enumerate().all(|(index, task)| task.depends_on.is_none() && task.waits.before == index)
     }
 }

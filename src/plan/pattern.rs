@@ -60,16 +60,21 @@ impl Pattern {
         &self.0
     }
 
-    pub fn is_literal(&self) -> bool {
+    fn is_literal(&self) -> bool {
         !self.0.contains('*')
     }
 
     /// The leading folders that hold no wildcard, or the whole of a literal path. Every match is this or under it.
-    pub fn base(&self) -> &str {
+    fn base(&self) -> &str {
         match self.0.find('*') {
             Some(star) => &self.0[..self.0[..star].rfind('/').unwrap_or(0)],
             None => self.0.trim_end_matches('/'),
         }
+    }
+
+    /// What every match starts with, once a slash is put after it.
+    pub fn prefix(&self) -> String {
+        self.0.split_once('*').map_or_else(|| format!("{}/", self.base()), |(prefix, _)| prefix.to_owned())
     }
 
     pub fn matches(&self, path: &str) -> bool {
@@ -104,7 +109,7 @@ impl Pattern {
 }
 
 /// Whether `path` is `folder` or lies under it. The empty folder is the root.
-pub fn is_within(path: &str, folder: &str) -> bool {
+fn is_within(path: &str, folder: &str) -> bool {
     folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 

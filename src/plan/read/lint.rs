@@ -1,0 +1,53 @@
+//! Warnings about the plan as a whole.
+
+use std::ops::Range;
+
+use super::markdown::Document;
+use crate::plan::{Task, Warning};
+
+/// The most ids that one warning lists.
+const MAX_LISTED: usize = 12;
+
+pub const SEQUENTIAL: &str = "no task has a dependency line, so the plan runs sequentially";
+
+pub fn sequential(tasks: &[Task]) -> Option<Warning> {
+    let hint = "add `**Depends on:** Task 1` or `**Depends on:** none` to each task, or have an agent propose them: \
+                `git sdd run --infer-deps` for one run, `git sdd check --write-deps` to write them into the plan";
+    tasks.get(1).map(|second| Warning::at(second.line - 1, SEQUENTIAL, hint))
+}
+
+pub fn ticked(tasks: &[Task]) -> Option<Warning> {
+    let hint = "untick a box to have the task run";
+    about(tasks.iter().filter(|task| task.ticked), ["is", "are"], "already ticked and will be skipped", hint)
+}
+
+/// `tasks` have neither a Files section nor any other path.
+pub fn without_files<'a>(tasks: impl Iterator<Item = &'a Task>) -> Option<Warning> {
+    let hint = "add a `**Files:**` list, or `**Files:** none` to a task that changes nothing";
+    about(tasks, ["declares", "declare"], "no files: such a task runs alone, and must ask for each file", hint)
+}
+
+fn about<'a>(tasks: impl Iterator<Item = &'a Task>, verb: [&str; 2], rest: &str, hint: &str) -> Option<Warning> {
+    let tasks: Vec<&Task> = tasks.collect();
+    let ids = tasks.iter().take(MAX_LISTED).map(|task| task.id.as_str()).collect::<Vec<_>>().join(", ");
+    let text = match tasks.len() {
+        1 => format!("Task {ids} {} {rest}", verb[0]),
+        count if count > MAX_LISTED => format!("Tasks {ids} and {} more {} {rest}", count - MAX_LISTED, verb[1]),
+        _ => format!("Tasks {ids} {} {rest}", verb[1]),
+    };
+    Some(Warning::at(tasks.first()?.line - 1, text, hint))
+}
+
+pub fn unclosed_fences(document: &Document) -> impl Iterator<Item = Warning> {
+    document.fences.iter().filter(|fence| !fence.closed).map(|fence| {
+        let text = format!("this code fence is never closed, and was read as ending on line {}", fence.close);
+        Warning::at(fence.open, text, "close it; to quote a fence, put a longer one (````) around it")
+    })
+}
+
+/// The first open checkbox in a stretch that belongs to no task.
+pub fn stray_step(document: &Document, gap: Range<usize>, is_exempt: impl Fn(usize) -> bool) -> Option<Warning> {
+    let is_open = |line: usize| document.lines[line].checkbox().is_some_and(|checkbox| !checkbox.ticked);
+    let line = { gap }.find(|&line| is_open(line) && !is_exempt(line))?;
+    Some(Warning::at(line, "this checkbox is in no task, so no agent will do it", "if it is work, move it into a task"))
+}
