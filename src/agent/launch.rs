@@ -1,6 +1,7 @@
 //! What all agents have in common: finding the program, the protocol's variables, and the ways to fail.
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use super::{BUILT_IN, Call, Outcome, Spec};
@@ -21,6 +22,17 @@ pub struct Invocation {
     pub env: Vec<(String, String)>,
     /// Follows the prompt, and says how to deliver the result.
     pub delivery: String,
+}
+
+impl Invocation {
+    pub fn args<T: Into<String>>(&mut self, args: impl IntoIterator<Item = T>) {
+        self.args.extend(args.into_iter().map(Into::into));
+    }
+
+    /// Adds `--name=value` if there is a value. As one word, the value cannot be taken for a flag.
+    pub fn option(&mut self, name: &str, value: Option<impl Display>) {
+        self.args.extend(value.map(|value| format!("--{name}={value}")));
+    }
 }
 
 impl Program {

@@ -1,13 +1,26 @@
 //! Coding agents behind one trait. `docs/agents.md` tells what each adapter enforces.
 
 mod activity;
+mod claude;
+mod cli;
+mod codex;
 mod command;
+mod gemini;
 mod launch;
+mod lines;
+mod opencode;
+mod rights;
+#[cfg(test)]
+mod tests;
+mod trouble;
+pub mod write_hook;
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::error::bad_input;
@@ -77,6 +90,9 @@ pub struct Session {
     /// The CLI's running totals, where it reports those in place of a call's own usage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub total: Usage,
+    /// A fingerprint of the worktree's path, where the CLI can resume only there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub place: String,
 }
 
 /// What came of a call.
@@ -109,6 +125,22 @@ pub enum Outcome {
     Cancelled,
 }
 
+impl Call<'_> {
+    /// A variable as the agent would inherit it.
+    fn variable(&self, name: &str) -> Option<String> {
+        let configured = self.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
+        configured.or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
+    }
+
+    /// Writes a file for the CLI to read, and returns its path.
+    fn write(&self, name: &str, content: &str) -> anyhow::Result<String> {
+        let path = self.scratch.join(name);
+        let written = fs::create_dir_all(self.scratch).and_then(|()| fs::write(&path, content));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path.display().to_string())
+    }
+}
+
 impl From<Outcome> for Reply {
     fn from(outcome: Outcome) -> Reply {
         Reply { outcome, session: None, usage: Usage::default(), model: None, denials: Vec::new() }
@@ -128,5 +160,12 @@ pub fn open(spec: &Spec) -> anyhow::Result<Box<dyn Agent>> {
             "unknown agent `{name}`: use one of {known}, or set `command` under [agents.{name}] in .sdd.toml"
         )));
     }
-    Ok(Box::new(command::AnyCommand(launch::Program::find(spec)?)))
+    let program = launch::Program::find(spec)?;
+    Ok(match name {
+        "claude" => cli::adapter::<claude::Claude>(program),
+        "codex" => cli::adapter::<codex::Codex>(program),
+        "gemini" => cli::adapter::<gemini::Gemini>(program),
+        "opencode" => cli::adapter::<opencode::Opencode>(program),
+        _ => Box::new(command::AnyCommand(program)),
+    })
 }

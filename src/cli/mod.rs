@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod manual;
 mod stand_in_checks;
+mod write_hook;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -53,6 +54,9 @@ enum Command {
     /// Check changed files in place of tests
     #[command(hide = true)]
     StandInChecks(stand_in_checks::Args),
+    /// Tell Claude Code whether a task may edit a file
+    #[command(hide = true)]
+    WriteHook(write_hook::Args),
 }
 
 impl Cli {
@@ -62,6 +66,7 @@ impl Cli {
             Command::Demo(args) => demo::run(args),
             Command::Manual(args) => manual::run(args),
             Command::StandInChecks(args) => stand_in_checks::run(args),
+            Command::WriteHook(args) => write_hook::run(args),
         }
     }
 }

@@ -6,7 +6,7 @@ mod graph;
 mod holders;
 mod lockfiles;
 mod path;
-mod pattern;
+pub(crate) mod pattern;
 mod read;
 pub mod scope;
 
