@@ -9,6 +9,8 @@ mod path;
 pub(crate) mod pattern;
 mod read;
 pub mod scope;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -5,10 +5,13 @@ use super::pattern;
 /// Longer than any path that a file system takes.
 pub const MAX_PATH_BYTES: usize = 4096;
 
+/// Work on a path is done once for each folder above it.
+const MAX_DEPTH: usize = 100;
+
 /// A repository-relative path or pattern. `None` if it leaves the repository, is its root, enters `.git`, holds
 /// control characters, or has braces that explode. `root` is the checkout's absolute path.
 pub fn clean_path(raw: &str, root: Option<&str>) -> Option<String> {
-    if raw.len() > MAX_PATH_BYTES || raw.chars().any(char::is_control) {
+    if raw.len() > MAX_PATH_BYTES || raw.matches(['/', '\\']).count() > MAX_DEPTH || raw.chars().any(char::is_control) {
         return None;
     }
     let slashed = raw.trim().replace('\\', "/");

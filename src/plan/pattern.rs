@@ -60,7 +60,7 @@ impl Pattern {
         &self.0
     }
 
-    fn is_literal(&self) -> bool {
+    pub fn is_literal(&self) -> bool {
         !self.0.contains('*')
     }
 

@@ -61,6 +61,7 @@ fn item<'a>(document: &Document<'a>, line: usize) -> Option<Item<'a>> {
 /// OpenSpec's items are too small for an agent each, so a task is a numbered heading with the items under it.
 fn numbered_groups<'a>(document: &Document<'a>, items: &[Item]) -> Option<Vec<Section<'a>>> {
     let mut sections: Vec<Section> = Vec::new();
+    let title = document.title_line();
     for line in 0..document.lines.len() {
         let Some((level, text)) = document.lines[line].heading() else { continue };
         let Some((id, rest)) = split_id(GROUP.strip(text).unwrap_or(text).trim_start()) else { continue };
@@ -70,9 +71,7 @@ fn numbered_groups<'a>(document: &Document<'a>, items: &[Item]) -> Option<Vec<Se
             continue;
         }
         let lines = line..document.section_end(line, level, document.lines.len());
-        if document.title_line() != Some(line)
-            && document.lines[lines.clone()].iter().any(|line| line.checkbox().is_some())
-        {
+        if title != Some(line) && document.lines[lines.clone()].iter().any(|line| line.checkbox().is_some()) {
             let title = title_after_id(rest).to_owned();
             sections.push(Section { id, title, lines, groups: Vec::new(), paths_in_prose: true, parallel_from: None });
         }

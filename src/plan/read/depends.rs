@@ -22,6 +22,8 @@ pub struct Ids {
     exact: HashMap<String, usize>,
     /// Other spellings, and groups: `3` for `T003`, and `2` for `2.1` to `2.4`.
     loose: HashMap<String, RangeInclusive<usize>>,
+    /// In a plan of `A1` and `B2`, `C9` is a mistake. In any other it is prose.
+    lettered: bool,
 }
 
 impl Ids {
@@ -38,7 +40,8 @@ impl Ids {
             spellings.push((id, index..=index));
         }
         loose.extend(spellings);
-        Ids { exact, loose }
+        let lettered = loose.keys().any(|id| id.starts_with(char::is_alphabetic));
+        Ids { exact, loose, lettered }
     }
 
     pub fn find(&self, id: &str) -> Option<RangeInclusive<usize>> {
@@ -78,13 +81,19 @@ pub fn read(value: &str, ids: &Ids) -> Result<Said, String> {
     let value = listed.map_or(value, |(list, _)| list);
     let head = value.trim_start_matches(['(', '*', '_']);
     let is_dash = !value.contains(char::is_alphanumeric) && (listed.is_some() || !value.is_empty());
-    if is_dash || NONE.strip(head).is_some_and(|rest| !EXCEPT.starts(rest.trim_start_matches([' ', ',']))) {
+    if is_dash
+        || head.eq_ignore_ascii_case("no")
+        || NONE.strip(head).is_some_and(|rest| !EXCEPT.starts(rest.trim_start_matches([' ', ','])))
+    {
         return Ok(Said::Tasks(Vec::new()));
     }
     let spaced = space_out(value);
     let all = tokens(&spaced);
     let mut named = named(&unbracketed(&all), ids)?;
-    if ALL.starts(head) && (named.is_empty() || EXCEPT.occurs_in(head)) {
+    let main = head.split(['(', '—']).next().unwrap_or(head);
+    if (ALL.starts(main) && (named.is_empty() || EXCEPT.occurs_in(main)))
+        || (ALL_EARLIER.occurs_in(main) && !ASIDE.occurs_in(main))
+    {
         return Ok(Said::AllEarlier);
     }
     if named.is_empty() {
@@ -135,6 +144,7 @@ fn named(tokens: &[Token], ids: &Ids) -> Result<Vec<RangeInclusive<usize>>, Stri
         let is_task = |id: &&str| match (id.starts_with(char::is_alphabetic), id.len(), ids.find_span(id).is_ok()) {
             (true, 1, known) => known && (after_task_word || in_list && stands_alone),
             (true, _, true) => true,
+            (true, _, false) if !ids.lettered && plain_id(id).starts_with(char::is_alphabetic) => after_task_word,
             (_, _, known) => after_task_word || in_list && (stands_alone || known && !found.is_empty() && !in_range),
         };
         if let Some(id) = id.filter(is_task) {

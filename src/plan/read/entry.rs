@@ -1,5 +1,8 @@
 //! Tells the paths in a line from the names, commands and commentary around them.
 
+use std::rc::Rc;
+
+use super::shape::{has_known_extension, path_of};
 use super::tokens::{Token, tokens, unbracketed};
 use super::words::*;
 use crate::plan::path::split_name;
@@ -22,7 +25,7 @@ pub struct Mention {
     pub line: usize,
     pub verb: Verb,
     /// For a bare name in a list, the folder of the path before it.
-    pub beside: Option<String>,
+    pub beside: Option<Rc<str>>,
 }
 
 /// The verb that starts `text`.
@@ -83,7 +86,8 @@ pub fn split_label(entry: &str) -> Option<(&str, &str)> {
 pub fn listed(entry: &str, verb: Verb, line: usize) -> Vec<Mention> {
     let (own, rest) = match split_label(entry) {
         Some((label, rest)) => (verb_of_label(label), rest),
-        None => (leading_verb(entry), entry),
+        // Under `Notes:` or `Read:`, a sentence that starts with a verb declares nothing.
+        None => (leading_verb(entry).filter(|_| verb != Verb::Read), entry),
     };
     let all = tokens(rest);
     let remark = |at: usize| {
@@ -121,15 +125,16 @@ enum Place {
     Trail,
     /// After those words and a comma.
     Resumed,
+    /// After a semicolon.
     Clause,
-    /// After a verb that was not the first.
+    /// After a dash or a full stop, until another clause begins.
     Commentary,
 }
 
 struct List {
     verb: Verb,
     place: Place,
-    folder: Option<String>,
+    folder: Option<Rc<str>>,
     line: usize,
     found: Vec<Mention>,
 }
@@ -162,6 +167,7 @@ impl List {
         let names_path_next =
             next.is_some_and(|next| next == Token::Stop || path_of(next, Verb::Write).is_some_and(|(_, sure)| sure));
         self.place = match (self.place, token) {
+            (Start, Token::Word(word)) if self.verb == Verb::Test && COMMANDS.has(word) => Commentary,
             (Start | Clause | Joined | AfterPath, Token::Word(word))
                 if names_path_next && leading_verb(word).is_some() =>
             {
@@ -188,7 +194,7 @@ impl List {
         let (folder, name) = split_name(&path);
         let beside = self.folder.clone().filter(|_| folder.is_empty());
         if !folder.is_empty() {
-            self.folder = (!name.is_empty() && !folder.contains('*')).then(|| folder.to_owned());
+            self.folder = (!name.is_empty() && !folder.contains('*')).then(|| folder.into());
         }
         if self.verb != Verb::Read {
             self.found.push(Mention { path, line: self.line, verb: self.verb, beside });
@@ -212,68 +218,4 @@ pub fn in_sentence(sentence: &str, line: usize) -> Vec<Mention> {
         }
     }
     found
-}
-
-/// The path that a token could be, and whether it could hardly be anything else.
-pub fn path_of(token: Token, verb: Verb) -> Option<(String, bool)> {
-    let (Token::Code(text) | Token::Word(text)) = token else { return None };
-    let is_code = matches!(token, Token::Code(_));
-    let escaped = !is_code && (text.contains('/') || text.starts_with("\\_"));
-    let text = if escaped {
-        text.replace("\\_", "_").replace("\\*", "*").replace("\\[", "[").replace("\\]", "]")
-    } else {
-        text.to_owned()
-    };
-    let path = without_suffix(&text).replace('\\', "/");
-    let is_expression = path.contains(['=', ';', '"', '|', '\''])
-        || path.contains("()")
-        || path.contains("&&")
-        || path.starts_with(['-', '#']);
-    if is_expression
-        || text.contains("://")
-        || !(path.contains(char::is_alphanumeric) || path.contains(['*', '/']) && is_code)
-    {
-        return None;
-    }
-    if path.contains(' ') && !is_spaced_path(&path, verb) {
-        return None;
-    }
-    let (folder, name) = split_name(&path);
-    let is_product = !is_code && folder.is_empty() && name.starts_with(char::is_uppercase) && name.ends_with(".js");
-    let is_dotfile = name
-        .strip_prefix('.')
-        .is_some_and(|rest| rest.starts_with(char::is_alphabetic) && !has_known_extension(&format!("x{name}")));
-    let is_named = (has_known_extension(name) && !is_product)
-        || BARE_NAMES.has(name)
-        || (is_dotfile && (is_code || !folder.is_empty()));
-    let sure = is_named || (!folder.is_empty() && (is_code || name.is_empty() || name.contains(['.', '*'])));
-    let path = if path.contains('{') { path.replace(", ", ",") } else { path };
-    Some((path, sure))
-}
-
-/// `:12-40`, `:symbol`, `::test`, `#L12` and ` (new)` say where in the file, or what about it.
-fn without_suffix(text: &str) -> &str {
-    let drive = if matches!(text.get(1..3), Some(":\\" | ":/")) { 2 } else { 0 };
-    let colon = text[drive..].find(':').map(|at| drive + at);
-    let remark = text.find(" (").filter(|_| text.ends_with(')'));
-    text[..[colon, text.find("#L"), remark].into_iter().flatten().min().unwrap_or(text.len())].trim_end()
-}
-
-/// Tells `app/old page.tsx` from `pytest tests/a.py`.
-fn is_spaced_path(path: &str, verb: Verb) -> bool {
-    let joined = path.replace(", ", ",");
-    let Some((first, rest)) = joined.split_once(' ') else { return path.contains('{') };
-    let is_command = COMMANDS.has(first)
-        || first.starts_with("./")
-        || has_known_extension(first)
-        || rest.starts_with('-')
-        || rest.contains(" --");
-    let could_be_command = verb == Verb::Test && !first.contains('/') && !first.starts_with(char::is_uppercase);
-    !is_command && !could_be_command && (has_known_extension(path) || path.ends_with('/'))
-}
-
-fn has_known_extension(path: &str) -> bool {
-    let name = split_name(path).1;
-    let Some((stem, extension)) = name.trim_end_matches('}').rsplit_once('.') else { return false };
-    !stem.is_empty() && EXTENSIONS.has(extension.rsplit(',').next().unwrap_or(extension))
 }

@@ -3,7 +3,7 @@
 //! Plans quote Markdown files, fences and all, inside a fence of the same length. CommonMark closes the outer one at
 //! the first inner close, which exposes the example's headings and can hide the plan's own.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use super::syntax::{follows, hashes, step_number, strip_bullet, task_name};
@@ -57,32 +57,33 @@ impl<'a> Marker<'a> {
 }
 
 pub fn find<'a>(lines: &[&'a str]) -> Vec<Fence<'a>> {
-    let hopeful = scan(lines, true, |_, _| false);
-    let hopeful = if hopeful.balanced { hopeful } else { scan(lines, false, |_, _| false) };
-    let headings: Vec<_> = (0..lines.len()).filter_map(|line| Some((line, task_heading(lines[line])?))).collect();
-    let is_visible = |line: &usize| hopeful.visible.binary_search(line).is_ok();
-    let used: HashSet<&str> = headings.iter().filter(|(line, _)| is_visible(line)).map(|(_, (_, id))| *id).collect();
-    if headings.iter().all(|(_, (_, id))| used.contains(id)) && hopeful.balanced {
-        return hopeful.fences;
+    let headings: Headings = (0..lines.len()).filter_map(|line| Some((line, task_heading(lines[line])?))).collect();
+    let first = scan(lines, &headings, true, |_, _, _| false);
+    let first = if first.left_open.is_none() { first } else { scan(lines, &headings, false, |_, _, _| false) };
+    let used: HashSet<&str> = first.visible.iter().map(|line| headings[line].1).collect();
+    let is_balanced = first.left_open.is_none();
+    if is_balanced && headings.values().all(|(_, id)| used.contains(id)) {
+        return first.fences;
     }
     // A hidden heading is a task if it has the next unused id and something is amiss: the fences do not pair up, or
     // the visible tasks skip it.
-    let is_lost_task = |line: usize, previous: Option<usize>| {
-        let Some((level, id)) = task_heading(lines[line]) else { return false };
-        let previous = previous.and_then(|line| task_heading(lines[line]));
+    let is_lost_task = |line: usize, fence: &Marker, previous: Option<usize>| {
+        let (level, id) = headings[&line];
+        let previous = previous.map(|line| headings[&line]);
         let previous_id = previous.map(|(_, id)| id);
-        let next_visible = hopeful.visible.get(hopeful.visible.partition_point(|&visible| visible < line));
-        let leaves_gap = next_visible
-            .and_then(|&line| task_heading(lines[line]))
-            .is_some_and(|(_, next)| !follows(next, previous_id));
-        let repeated = headings
-            .get(headings.partition_point(|(other, _)| *other <= line))
-            .is_some_and(|(_, next)| *next == (level, id));
         let is_next = follows(id, previous_id) && previous.is_none_or(|(previous, _)| previous == level);
-        is_visible(&line) || (is_next && !used.contains(id) && !repeated && (!hopeful.balanced || leaves_gap))
+        let is_repeated = headings.range(line + 1..).next().is_some_and(|(_, next)| *next == (level, id));
+        // Whoever chose a longer fence, and closed it, meant to quote something.
+        let is_quoted = fence.run.len() > 3 && first.left_open != Some(fence.line);
+        let leaves_gap = first.visible.range(line..).next().is_some_and(|next| !follows(headings[next].1, previous_id));
+        let is_lost = is_next && !used.contains(id) && !is_repeated && !is_quoted && (!is_balanced || leaves_gap);
+        is_lost || first.visible.contains(&line)
     };
-    scan(lines, hopeful.balanced, is_lost_task).fences
+    scan(lines, &headings, is_balanced, is_lost_task).fences
 }
+
+/// The level and id of each line that looks like a task's heading, in a fence or not.
+type Headings<'a> = BTreeMap<usize, (usize, &'a str)>;
 
 fn task_heading(line: &str) -> Option<(usize, &str)> {
     let (level, text) = hashes(line).filter(|_| line.starts_with('#'))?;
@@ -92,14 +93,20 @@ fn task_heading(line: &str) -> Option<(usize, &str)> {
 struct Scan<'a> {
     fences: Vec<Fence<'a>>,
     /// Task headings outside every fence.
-    visible: Vec<usize>,
-    balanced: bool,
+    visible: BTreeSet<usize>,
+    /// The fence that was still open at the end.
+    left_open: Option<usize>,
 }
 
-/// Lets a marker that names a language open a fence inside another. `is_task` gets a line inside a fence and the
-/// last task heading, and says whether the fence must have ended by there.
-fn scan<'a>(lines: &[&'a str], bare_may_nest: bool, is_task: impl Fn(usize, Option<usize>) -> bool) -> Scan<'a> {
-    let (mut fences, mut visible) = (Vec::new(), Vec::new());
+/// Lets a marker that names a language open a fence inside another. `is_task` gets a heading inside a fence, that
+/// fence and the last task heading, and says whether the fence must have ended by there.
+fn scan<'a>(
+    lines: &[&'a str],
+    headings: &Headings,
+    bare_may_nest: bool,
+    is_task: impl Fn(usize, &Marker, Option<usize>) -> bool,
+) -> Scan<'a> {
+    let (mut fences, mut visible) = (Vec::new(), BTreeSet::new());
     let mut open: Vec<Marker> = Vec::new();
     for line in 0..lines.len() {
         if let Some(marker) = Marker::parse(lines, line) {
@@ -117,20 +124,19 @@ fn scan<'a>(lines: &[&'a str], bare_may_nest: bool, is_task: impl Fn(usize, Opti
                     fences.extend(open.is_empty().then(|| outer.fence(line, true)));
                 }
             }
-        } else if task_heading(lines[line]).is_some() {
+        } else if headings.contains_key(&line) {
             if let Some(first) = open.first() {
-                // Whoever chose a longer fence meant to quote something.
-                if first.run.len() > 3 || !is_task(line, visible.last().copied()) {
+                if !is_task(line, first, visible.last().copied()) {
                     continue;
                 }
                 fences.extend(scan_flat(lines, first.line..line));
                 open.clear();
             }
-            visible.push(line);
+            visible.insert(line);
         }
     }
     fences.extend(open.first().map(|first| scan_flat(lines, first.line..lines.len())).unwrap_or_default());
-    Scan { fences, visible, balanced: open.is_empty() }
+    Scan { fences, visible, left_open: open.first().map(|first| first.line) }
 }
 
 /// An opening marker hugs the line below it, and a closing one the line above.

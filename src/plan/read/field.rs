@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::markdown::{Document, Kind, Line};
-use super::syntax::strip_bullet;
+use super::syntax::{hashes, strip_bullet};
 use super::words::Words;
 
 const MAX_LABEL_BYTES: usize = 160;
@@ -31,13 +31,17 @@ pub fn label(text: &str) -> Option<Label<'_>> {
     let inner = text.trim_start_matches(['*', '_']);
     let dress = &text[..text.len() - inner.len()];
     let mut reach = inner.char_indices().take_while(|&(at, _)| at < MAX_LABEL_BYTES);
-    let ends_name =
-        |&(at, c): &(usize, char)| matches!(c, ':' | '：' | '`') || (dress.len() > 1 && inner[at..].starts_with(dress));
+    let ends_name = |&(at, c): &(usize, char)| {
+        matches!(c, ':' | '：') || (c == '`' && dress.len() < 2) || (dress.len() > 1 && inner[at..].starts_with(dress))
+    };
     let (name, after) = inner.split_at(reach.find(ends_name)?.0);
     let rest = match after.strip_prefix(dress).filter(|_| !dress.is_empty()) {
         Some(rest) => {
             let rest = rest.trim_start();
-            let after_remark = rest.strip_prefix('(').and_then(|remark| Some(remark.split_once("):")?.1));
+            let after_remark = rest.strip_prefix('(').and_then(|remark| {
+                let close = remark.bytes().take(MAX_LABEL_BYTES).position(|byte| byte == b')')?;
+                remark[close + 1..].strip_prefix(':')
+            });
             after_remark.or(rest.strip_prefix([':', '：'])).unwrap_or(rest)
         }
         None => {
@@ -187,7 +191,7 @@ fn later_label(text: &str) -> Option<(usize, Label<'_>)> {
 pub fn fields(task_text: &str, marker: &str) -> Option<String> {
     let document = Document::new(task_text);
     let limit = document.lines.len();
-    let marker = hashes_off(marker);
+    let marker = hashes(marker).map_or(marker.trim(), |(_, title)| title);
     let name = label(marker).map_or(bare_name(marker), |found| found.name).to_lowercase();
     let is_marker = |field: &Field| {
         (field.dressed || field.value.is_empty() || !marker.starts_with(['*', '_']))
@@ -203,8 +207,4 @@ pub fn fields(task_text: &str, marker: &str) -> Option<String> {
     };
     let block = document.text(field.end..document.block_end(&field, limit));
     Some(format!("{}\n{block}", field.value).trim().to_owned())
-}
-
-fn hashes_off(marker: &str) -> &str {
-    super::syntax::hashes(marker).map_or(marker.trim(), |(_, title)| title)
 }

@@ -6,18 +6,26 @@ use super::entry::{Mention, Verb, in_sentence, leading_verb, listed, split_label
 use super::field::Field;
 use super::markdown::{Document, Kind};
 use super::words::*;
+use crate::plan::MAX_PATHS;
+use crate::plan::path::MAX_PATH_BYTES;
+
+/// A longer label is a sentence.
+const MAX_VERB_BYTES: usize = 40;
 
 /// The writable paths of every Files section in these lines, or `None` if there is no such section.
 pub fn declared(document: &Document, lines: Range<usize>, fields: &[Field]) -> Option<Vec<Mention>> {
     let first_step = lines.clone().skip(1).find(|&line| document.lines[line].is_step()).unwrap_or(lines.end);
     let mut found: Option<Vec<Mention>> = None;
     let mut read_up_to = 0;
-    for field in fields {
+    for (index, field) in fields.iter().enumerate() {
         // Among the steps, a plain `Files:` is more likely some command's output.
         let counts = field.line >= read_up_to && (field.dressed || field.line < first_step || found.is_none());
         let Some(verb) = files_label(field.name).filter(|_| counts) else { continue };
         let mut reader = Reader { document, limit: lines.end, verb, found: listed(&field.value, verb, field.line) };
-        read_up_to = reader.read_block(field);
+        // What follows a line with several labels belongs to the last.
+        if fields.get(index + 1).is_none_or(|next| next.line >= field.end) {
+            read_up_to = reader.read_block(field);
+        }
         found.get_or_insert_default().append(&mut reader.found);
     }
     found
@@ -68,62 +76,52 @@ impl Reader<'_, '_> {
         }
         // After paths on the label's own line, only entries with a verb are more of the same.
         let mut needs_verb = !self.found.is_empty() || NONE.starts(&field.value);
+        // Nothing has been read since a label.
         let mut is_fresh = !needs_verb;
-        let mut subheadings = None;
+        let (mut subheadings, mut in_boxes) = (None, false);
         let mut at = field.end;
-        while at < self.limit {
+        while at < self.limit && self.found.len() <= MAX_PATHS {
             let line = &lines[at];
+            if matches!(line.kind, Kind::Blank | Kind::Comment) {
+                at += 1;
+                continue;
+            }
             let content = line.checkbox().map_or(line.content(), |checkbox| checkbox.rest);
             let label = split_label(content);
-            let verb = label.filter(|(name, _)| name.len() < 40).and_then(|(name, _)| leading_verb(name));
-            let is_other_field = line.label().is_some_and(|label| {
-                DEPENDS.has(label.name) || files_label(label.name).is_some_and(|_| line.kind == Kind::Prose)
-            });
-            at = match line.kind {
-                Kind::Blank | Kind::Comment => {
-                    at += 1;
-                    continue;
-                }
-                _ if is_other_field || line.step().is_some() => break,
-                Kind::Heading(level) if (is_fresh && subheadings.is_none()) || subheadings == Some(level) => {
-                    subheadings = Some(level);
-                    self.verb = verb_of_label(content).unwrap_or(Verb::Write);
+            let verb = label.filter(|(name, _)| name.len() < MAX_VERB_BYTES).and_then(|(name, _)| leading_verb(name));
+            let was_fresh = std::mem::take(&mut is_fresh);
+            // Boxes are steps, unless the list itself is made of them.
+            in_boxes = line.checkbox().is_some() && verb.is_some() && (was_fresh || in_boxes);
+            let is_other = |name| DEPENDS.has(name) || (line.kind == Kind::Prose && files_label(name).is_some());
+            if (line.is_step() && !in_boxes) || line.label().is_some_and(|label| is_other(label.name)) {
+                break;
+            }
+            at = match (line.kind, label) {
+                (Kind::Heading(level), _)
+                    if subheadings
+                        .map_or(was_fresh && lines[field.line].heading().is_none(), |known| known == level) =>
+                {
+                    (subheadings, self.verb) = (Some(level), verb_of_label(content).unwrap_or(Verb::Write));
                     at + 1
                 }
-                Kind::Code if is_fresh => self.read_code(at),
-                Kind::Prose if content.starts_with('|') && !needs_verb => self.read_row(at),
-                Kind::Item { .. } if verb.is_none() && (needs_verb || line.checkbox().is_some()) => break,
-                Kind::Item { .. }
-                    if line.checkbox().is_some()
-                        && !is_fresh
-                        && !lines[field.end..at]
-                            .iter()
-                            .rev()
-                            .find(|line| line.is_text())
-                            .is_some_and(|line| line.is_step()) =>
-                {
-                    break;
+                (Kind::Code, _) if was_fresh => self.read_code(at),
+                (Kind::Item { end }, _) if verb.is_some() || !needs_verb => self.read_item(at, end.min(self.limit)),
+                (Kind::Prose, _) if content.starts_with('|') && !needs_verb => self.read_row(at),
+                (Kind::Prose, Some((name, ""))) if verb.is_some() => {
+                    (is_fresh, needs_verb, self.verb) = (true, false, verb_of_label(name).unwrap_or(self.verb));
+                    at + 1
                 }
-                Kind::Item { end } => self.read_item(at, end.min(self.limit)),
-                Kind::Prose if verb.is_some() && label.is_some_and(|(_, rest)| rest.is_empty()) => {
-                    self.verb = label.and_then(|(name, _)| verb_of_label(name)).unwrap_or(self.verb);
-                    (is_fresh, needs_verb) = (true, false);
-                    at += 1;
-                    continue;
-                }
-                Kind::Prose if verb.is_some() && label.is_some_and(|(name, _)| !name.trim().contains(' ')) => {
+                (Kind::Prose, Some((name, _))) if verb.is_some() && !name.trim().contains(' ') => {
+                    needs_verb = true;
                     self.read_line(at)
                 }
-                Kind::Prose
-                    if label.is_none()
-                        && !needs_verb
-                        && (is_fresh || content.starts_with('`') || !content.contains(' ')) =>
+                (Kind::Prose, None)
+                    if !needs_verb && (was_fresh || content.starts_with('`') || !content.contains(' ')) =>
                 {
                     self.read_line(at)
                 }
                 _ => break,
             };
-            is_fresh = false;
         }
         at
     }
@@ -157,6 +155,10 @@ impl Reader<'_, '_> {
     }
 
     fn read_row(&mut self, at: usize) -> usize {
+        let is_delimiter = |text: &str| text.contains("--") && text.chars().all(|c| "|-: ".contains(c));
+        if self.document.lines.get(at + 1).is_some_and(|next| is_delimiter(next.text)) {
+            return at + 2;
+        }
         let cells: Vec<&str> = self.document.lines[at].content().trim_matches('|').split('|').map(str::trim).collect();
         // "Check the input" in a column of descriptions is not the row's verb.
         let is_verb = |cell: &&&str| {
@@ -191,7 +193,7 @@ impl Reader<'_, '_> {
             }
         };
         let mut folders: Vec<(usize, String)> = Vec::new();
-        for at in body.filter(|&at| !lines[at].text.is_empty()) {
+        for at in body.filter(|&at| !lines[at].text.is_empty()).take(MAX_PATHS + 1) {
             let entry = lines[at].text.trim_start_matches(|c: char| c.is_whitespace() || "│├└─|-".contains(c));
             let depth = lines[at].text.chars().count() - entry.chars().count();
             while folders.pop_if(|(outer, _)| *outer >= depth).is_some() {}
@@ -199,7 +201,7 @@ impl Reader<'_, '_> {
             for mut mention in listed(entry, self.verb, at) {
                 self.found.pop_if(|last| last.path == folder);
                 mention.path.insert_str(0, &folder);
-                if mention.path.ends_with('/') && mention.path.len() < crate::plan::path::MAX_PATH_BYTES {
+                if mention.path.ends_with('/') && mention.path.len() < MAX_PATH_BYTES {
                     folders.push((depth, mention.path.clone()));
                 }
                 self.found.push(mention);

@@ -1,6 +1,7 @@
 //! The paths that a task's own steps hand to `git add`, `git rm` or `git mv`.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::markdown::Document;
 use super::tokens::{Token, tokens};
@@ -9,7 +10,7 @@ use super::words::{NOT_WRITTEN, SHELL_FENCE};
 pub struct Staged {
     pub path: String,
     /// Where an earlier `cd` went, with a slash, or empty.
-    pub folder: String,
+    pub folder: Rc<str>,
     pub line: usize,
 }
 
@@ -18,7 +19,10 @@ pub fn staged(document: &Document, lines: Range<usize>) -> Vec<Staged> {
     for fence in document.fences_in(lines.clone()).iter().filter(|fence| SHELL_FENCE.has(fence.language)) {
         let script: Vec<&str> = document.lines[fence.body()].iter().map(|line| line.text).collect();
         // A script that the task writes, or one that works in a repository of its own, stages nothing here.
-        if !script.iter().any(|line| line.starts_with("#!") || line.contains("git init") || line.contains("mktemp")) {
+        if !script
+            .iter()
+            .any(|line| line.trim_start().starts_with("#!") || line.contains("git init") || line.contains("mktemp"))
+        {
             read_script(&script.join("\n").replace("\\\n", " "), fence.open, &mut found);
         }
     }
@@ -39,7 +43,7 @@ pub fn staged(document: &Document, lines: Range<usize>) -> Vec<Staged> {
 }
 
 fn read_script(script: &str, line: usize, found: &mut Vec<Staged>) {
-    let mut folder = String::new();
+    let mut folder = Rc::<str>::default();
     let mut here_document_ends: Option<&str> = None;
     for text in script.lines().map(str::trim) {
         if let Some(end) = here_document_ends {
@@ -70,10 +74,10 @@ fn read_script(script: &str, line: usize, found: &mut Vec<Staged>) {
 }
 
 /// An absolute path or a variable is the author's own checkout, wherever that was.
-fn enter(folder: &str, to: &str) -> String {
+fn enter(folder: &str, to: &str) -> Rc<str> {
     let is_relative = !to.starts_with(['/', '~', '$', '-']);
     let entered = crate::plan::clean_path(&format!("{folder}{to}/"), None).filter(|_| is_relative);
-    entered.unwrap_or_default()
+    entered.unwrap_or_default().into()
 }
 
 /// `git add .` and `git add -A` name nothing, and must not open the whole repository.

@@ -15,6 +15,7 @@ mod lint;
 mod markdown;
 mod outline;
 mod resolve;
+mod shape;
 mod syntax;
 mod tokens;
 mod waits;

@@ -118,26 +118,23 @@ fn end_of_task(document: &Document, task: &Heading, limit: usize) -> usize {
 /// Gives each section the introductions under the headings that enclose it.
 pub fn assign_groups(document: &Document, sections: &mut [Section]) {
     let title = document.title_line();
-    let mut enclosing: Vec<(usize, Range<usize>)> = Vec::new();
+    let mut enclosing: Vec<(usize, Option<&str>, Range<usize>)> = Vec::new();
     let mut from = 0;
     for section in sections {
         let start = section.lines.start;
-        let own_level = document.lines[start].heading().map_or(usize::MAX, |(level, _)| level);
         for line in (from..start).filter(|&line| Some(line) != title) {
             let Some((level, text)) = document.lines[line].heading() else { continue };
-            // `Task 2` encloses `Task 2.1` even at the same level, and a heading beside a task encloses nothing.
-            let is_parent = task_name(text).is_some_and(|name| extends(section.id, name.id));
-            enclosing.retain(|(outer, _)| *outer < level);
-            if level < own_level || is_parent {
-                enclosing.push((level, line..document.section_end(line, level, start)));
-            }
+            enclosing.retain(|(outer, ..)| *outer < level);
+            enclosing.push((
+                level,
+                task_name(text).map(|name| name.id),
+                line..document.section_end(line, level, start),
+            ));
         }
-        let holds = |(level, intro): &(usize, Range<usize>)| {
-            *level < own_level
-                || task_name(document.lines[intro.start].content()).is_some_and(|name| extends(section.id, name.id))
-        };
-        enclosing.retain(holds);
-        section.groups.splice(0..0, enclosing.iter().map(|(_, intro)| intro.clone()));
+        // `Task 2` encloses `Task 2.1` even at the same level, and any other heading beside a task does not.
+        let own_level = document.lines[start].heading().map_or(usize::MAX, |(level, _)| level);
+        enclosing.retain(|(level, id, _)| *level < own_level || id.is_some_and(|id| extends(section.id, id)));
+        section.groups.splice(0..0, enclosing.iter().map(|(.., intro)| intro.clone()));
         from = section.lines.end;
     }
 }

@@ -84,16 +84,28 @@ impl<'a> Resolver<'a> {
                 resolved.files.push(written);
             }
         }
-        for staged in staged {
+        // `git add src/` after `Modify: src/a.rs` is short for that file. It should not keep every other task out of
+        // `src/`. A folder that is known to be new is the task's own.
+        let above = resolved.scope.iter().flat_map(|entry| with_folders(&entry.path).skip(1));
+        let shorthands: HashSet<String> = above
+            .filter(|folder| self.tracked.is_empty() || self.tracked.contains(folder))
+            .map(str::to_owned)
+            .collect();
+        for staged in staged.iter().filter(|staged| staged.path.len() <= MAX_PATH_BYTES) {
             self.count(&staged.path, staged.line)?;
-            if let Some(path) = self.locate_staged(staged, &resolved) {
+            if let Some(path) = self.locate_staged(staged, &resolved)
+                && !shorthands.contains(path.trim_end_matches('/'))
+            {
                 resolved.allow(path, Origin::GitAdd);
             }
         }
         let manifests: Vec<String> =
             resolved.scope.iter().flat_map(|entry| pattern::expand(&entry.path)).flatten().collect();
-        for lockfile in manifests.iter().flat_map(|manifest| self.lockfiles(manifest)) {
-            resolved.allow(lockfile, Origin::Lockfile);
+        for manifest in manifests {
+            for lockfile in self.lockfiles(&manifest) {
+                self.count(&lockfile, mentions.first().map_or(0, |mention| mention.line))?;
+                resolved.allow(lockfile, Origin::Lockfile);
+            }
         }
         Ok(resolved)
     }
@@ -108,8 +120,7 @@ impl<'a> Resolver<'a> {
 
     fn count(&mut self, path: &str, line: usize) -> Result<(), PlanError> {
         let line = line + 1;
-        let start = &path[..(0..=MAX_PATH_BYTES.min(path.len())).rfind(|&at| path.is_char_boundary(at)).unwrap_or(0)];
-        self.paths_so_far += pattern::expand(start).ok_or(PlanError::BracesExplode { line })?.len();
+        self.paths_so_far += pattern::expand(path).ok_or(PlanError::BracesExplode { line })?.len();
         if self.paths_so_far > MAX_PATHS { Err(PlanError::TooManyPaths { line }) } else { Ok(()) }
     }
 
@@ -171,7 +182,7 @@ impl<'a> Resolver<'a> {
         // Authors forget that an earlier line changed folder.
         let from_root = written.filter(|path| {
             entered.is_none()
-                || (!entered.as_ref().is_some_and(is_known) && (is_known(path) || path.starts_with(&staged.folder)))
+                || (!entered.as_ref().is_some_and(is_known) && (is_known(path) || path.starts_with(&*staged.folder)))
         });
         let path = from_root.or(entered)?;
         if is_known(&path) || path.contains("...") {

@@ -85,9 +85,9 @@ impl<'d, 'a> Reader<'d, 'a> {
                     if self.edges > MAX_EDGES {
                         return Err(PlanError::TooManyDependencies { line });
                     }
-                    // A range or a group may take in the task itself. Only to name itself is a cycle.
-                    let is_single = run.start() == run.end();
-                    waits.named.extend(run.filter(|&need| is_single || need != task));
+                    // Of a range or a group that takes in the task itself, the part before it.
+                    let surrounds = run.start() < run.end() && run.contains(&task);
+                    waits.named.extend(run.filter(|&need| !surrounds || need < task));
                 }
             }
         }

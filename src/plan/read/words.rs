@@ -96,10 +96,13 @@ pub const DEPENDS: Words = Words(
      prerequisite|prereqs|blocked by|blocked_by|depende de|dependências|dependencias|зависит от|зависимости|\
      依赖|依赖于|前置任务|前置条件|依存|의존성",
 );
-pub const NONE: Words =
-    Words("none|nothing|no|n/a|nil|independent|nenhum|nenhuma|ninguno|ninguna|aucun|aucune|keine|нет|无|なし|없음");
+pub const NONE: Words = Words(
+    "none|nothing|no dependencies|no dependency|no deps|no prerequisites|no task|no tasks|no other|no files|\
+     no new files|n/a|tbd|nil|independent|nenhum|nenhuma|ninguno|ninguna|aucun|aucune|keine|нет|无|なし|없음",
+);
 pub const EXCEPT: Words = Words("except|beyond|besides|but|other than|apart from");
 pub const ALL: Words = Words("all|every|everything|todas|todos|все|всех|所有|全部|すべて");
+pub const ALL_EARLIER: Words = Words("all previous|all earlier|all prior|all preceding|all above|all other");
 pub const THROUGH: Words = Words("through|thru|to|a|até|по|至|到");
 /// The tasks after one of these are mentioned, not waited for.
 pub const ASIDE: Words =
@@ -118,7 +121,7 @@ pub const SHELL_FENCE: Words = Words("|bash|sh|shell|zsh|fish|console|terminal|p
 pub const TEXT_FENCE: Words = Words("|text|txt|plain|plaintext|output|log|tree");
 
 pub const COMMANDS: Words = Words(
-    "npm|npx|pnpm|yarn|bun|bunx|node|deno|tsx|jest|vitest|playwright|pytest|python|python3|uv|poetry|tox|ruff|mypy|\
+    "run|npm|npx|pnpm|yarn|bun|bunx|node|deno|tsx|jest|vitest|playwright|pytest|python|python3|uv|poetry|tox|ruff|mypy|\
      cargo|go|make|just|bash|sh|zsh|bats|shellcheck|git|cd|ls|cat|grep|rg|mvn|gradle|dotnet|swift|dart|flutter|mix|\
      ruby|bundle|rspec|php|phpunit|composer|docker|curl",
 );
