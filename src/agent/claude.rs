@@ -36,8 +36,7 @@ impl Cli for Claude {
 
     fn invocation(program: &Program, call: &Call) -> anyhow::Result<Invocation> {
         let spec = &program.spec;
-        let mut it =
-            Invocation { delivery: "Give the result with the StructuredOutput tool.".into(), ..Default::default() };
+        let mut it = Invocation::new(call.prompt, "Give the result with the StructuredOutput tool.");
         let alias = match call.tier {
             Tier::Fast => "haiku",
             Tier::Standard => "sonnet",

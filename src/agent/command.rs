@@ -39,14 +39,11 @@ impl Agent for AnyCommand {
         if file.exists() {
             fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
         }
-        let invocation = Invocation {
-            args: Vec::new(),
-            env: vec![("SDD_RESULT".into(), file.display().to_string())],
-            delivery: format!(
-                "As your last step, write the result as one JSON object to the file $SDD_RESULT, which is {}",
-                file.display()
-            ),
-        };
+        let path = file.display().to_string();
+        let delivery =
+            format!("As your last step, write the result as one JSON object to the file $SDD_RESULT ({path}).");
+        let mut invocation = Invocation::new(call.prompt, &delivery);
+        invocation.env.push(("SDD_RESULT".into(), path));
         let mut follower =
             Follower { file: &file, seen: None, complete: false, activity: Activity::new(call.activity) };
         let ended = self.0.run(call, invocation, supervisor, &mut follower)?;

@@ -1,20 +1,16 @@
 //! Gemini CLI.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::cli::{Cli, Seen, closing_object, in_last_message, subject, text, tokens};
 use super::launch::{Invocation, Program};
-use super::lines::each_json_line;
 use super::rights::{self, Denial};
 use super::trouble::{Trouble, number_after};
 use super::{Call, Spec};
 use crate::process::{Ended, Phase};
-use crate::protocol::Usage;
 
 /// Left alone it retries for four minutes, while the other tasks know nothing of the limit.
 const ATTEMPTS: u64 = 2;
@@ -31,7 +27,6 @@ pub struct Gemini {
     /// The text since the last tool.
     message: String,
     error: Option<String>,
-    counted: bool,
 }
 
 impl Cli for Gemini {
@@ -47,7 +42,7 @@ impl Cli for Gemini {
     }
 
     fn invocation(program: &Program, call: &Call) -> anyhow::Result<Invocation> {
-        let mut it = Invocation { delivery: in_last_message(call), ..Default::default() };
+        let mut it = Invocation::new(&escape_mentions(call.prompt), &in_last_message(call));
         let policy = call.write("policy.toml", &toml::to_string(&json!({"rule": policy(&program.spec, call)}))?)?;
         it.args(["-o", "stream-json", "--skip-trust", "--approval-mode", "default", "--policy", &policy]);
         it.args(["--include-directories", &call.scratch.to_string_lossy()]);
@@ -79,9 +74,9 @@ impl Cli for Gemini {
             "tool_result" => {
                 let denial = self.running.remove(text(&event["tool_id"]));
                 match denial.filter(|_| event["error"]["type"] == "policy_violation") {
-                    Some(Denial::Write(path)) if !text(&event["error"]["message"]).contains(OUT_OF_SCOPE) => {
+                    Some(Denial::Write(path)) if text(&event["error"]["message"]).contains("build configuration") => {
                         seen.deny(Denial::Explained(format!(
-                            "gemini does not edit the build file `{path}` unattended; such a task needs another agent"
+                            "gemini edits no build file unattended, so a change to `{path}` needs another agent"
                         )));
                     }
                     Some(denial) => seen.deny(denial),
@@ -101,19 +96,24 @@ impl Cli for Gemini {
             seen.trouble = Some(Trouble::SessionLost);
         } else if line.starts_with("Unknown argument") {
             seen.trouble = Some(Trouble::Version);
+        } else if line.contains("Policy file error in") {
+            // It would go on with rules that are not ours.
+            (seen.phase, seen.trouble) = (Phase::Stuck, Some(Trouble::Version));
         } else if let Some(attempt) = number_after(line, "Attempt ").filter(|_| line.starts_with("Attempt ")) {
-            seen.trouble = Some(match number_after(line, "failed with status ") {
+            let trouble = match number_after(line, "failed with status ") {
                 Some(status) => Trouble::of_status(status, ""),
                 None if line.contains("fetch failed") => Trouble::unreachable(),
                 None => Trouble::limited("rate limit or overload"),
-            });
+            };
+            seen.trouble = Some(trouble.lasting(number_after(line, "Retrying after ").map(Duration::from_millis)));
             if attempt >= ATTEMPTS {
                 seen.phase = Phase::Stuck;
             }
         }
     }
 
-    fn finish(self, call: &Call, ended: Ended, seen: &mut Seen) {
+    fn finish(self, _: &Call, ended: Ended, seen: &mut Seen) {
+        let wait = self.error.as_deref().and_then(|error| number_after(error, "retry after ")).map(Duration::from_secs);
         // The exit code is the HTTP status modulo 256, or one of its own.
         let trouble = match (ended, self.error) {
             (Ended::Exited(41), _) => Some(Trouble::Login),
@@ -122,10 +122,7 @@ impl Cli for Gemini {
             (_, Some(_)) => Some(Trouble::Other("the agent stopped with an error".into())),
             (_, None) => None,
         };
-        seen.trouble = trouble.or(seen.trouble.take());
-        if !self.counted {
-            count_from_session_file(call, seen);
-        }
+        seen.trouble = trouble.map(|trouble| trouble.lasting(wait)).or(seen.trouble.take());
     }
 }
 
@@ -136,44 +133,26 @@ impl Gemini {
         // Thinking is paid for as output, and shows only in the total.
         let rest = stats["total_tokens"].as_u64().unwrap_or(0).saturating_sub(seen.usage.input_tokens);
         seen.usage.output_tokens = seen.usage.output_tokens.max(rest);
-        self.counted = stats.is_object();
         // A smaller model may have been asked which one to use.
         let busiest =
             stats["models"].as_object().into_iter().flatten().max_by_key(|(_, used)| used["total_tokens"].as_u64());
         seen.model = busiest.map(|(name, _)| name.clone());
-        (seen.phase, seen.trouble) = (Phase::Finished, None);
+        seen.phase = Phase::Finished;
         if event["status"] == "success" {
-            seen.result = closing_object(&self.message);
-        } else {
+            (seen.result, seen.trouble) = (closing_object(&self.message), None);
+        } else if event["error"]["type"] != "FatalCancellationError" {
             self.error = Some(text(&event["error"]["message"]).into());
         }
     }
 }
 
-/// A call that is cut short prints no count, but each answer is in the session's file with its tokens.
-fn count_from_session_file(call: &Call, seen: &mut Seen) {
-    let mut answers: HashMap<String, Usage> = HashMap::new();
-    for file in seen.session.as_deref().and_then(|id| session_files(call, id)).unwrap_or_default() {
-        each_json_line(&file, |line| {
-            if line["tokens"].is_object()
-                && text(&line["timestamp"]).parse::<Timestamp>().is_ok_and(|at| at >= seen.started)
-            {
-                answers
-                    .insert(text(&line["id"]).into(), tokens(&line["tokens"], &["/input"], &["/output", "/thoughts"]));
-                seen.model = line["model"].as_str().map(String::from);
-            }
-        });
+/// Gemini CLI takes `@word` for a file to include, and changes the spaces around it even if there is none.
+fn escape_mentions(prompt: &str) -> String {
+    if prompt.contains('@') {
+        prompt.replace('@', "\\@") + "\n\nAbove, a backslash was put before every at sign. It is not part of the text."
+    } else {
+        prompt.into()
     }
-    answers.into_values().for_each(|usage| seen.usage += usage);
-}
-
-/// `~/.gemini/tmp/PROJECT/chats/session-TIME-SHORT_ID.jsonl`
-fn session_files(call: &Call, id: &str) -> Option<Vec<PathBuf>> {
-    let home = call.variable("GEMINI_CLI_HOME").or_else(|| call.variable("HOME"))?;
-    let ending = format!("-{}.jsonl", id.get(..8)?);
-    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let chats = entries(Path::new(&home).join(".gemini/tmp")).flat_map(|project| entries(project.join("chats")));
-    Some(chats.filter(|file| file.to_string_lossy().ends_with(&ending)).collect())
 }
 
 const OUT_OF_SCOPE: &str = "This is not one of the task's files. If the task has to change it, return NEEDS_CONTEXT \
@@ -210,7 +189,7 @@ fn policy(spec: &Spec, call: &Call) -> Vec<Value> {
     }
     let root = literal(&call.cwd.to_string_lossy());
     for glob in rights::globs(call.files) {
-        let pattern = format!(r#"\x00"file_path":"(?:{root}/|\./)?{}"\x00"#, regex(&glob));
+        let pattern = format!(r#"\x00"file_path":"(?:{root}/|\./|){}"\x00"#, regex(&glob));
         allow(json!({"toolName": EDITING, "argsPattern": pattern}));
     }
     let mut deny = |pattern: &str, priority: u32| {
@@ -220,31 +199,23 @@ fn policy(spec: &Spec, call: &Call) -> Vec<Value> {
     };
     deny(r#"\x00"file_path":"#, 991);
     // The rules see the path as the model wrote it.
-    deny(r#"\x00"file_path":"(?:[^\x00]*/)?\.\./"#, 999);
+    deny(r#"\x00"file_path":"(?:[^\x00]*/|)\.\./"#, 999);
     rules
 }
 
+/// Gemini CLI refuses a pattern in which a group is repeated or optional, so an empty alternative does that job.
 fn regex(glob: &str) -> String {
-    const NAME: &str = r"[^/\x00]";
-    let mut names = glob.split('/').peekable();
-    let mut regex = String::new();
-    while let Some(name) = names.next() {
-        let is_last = names.peek().is_none();
-        regex += &match name {
-            "**" if is_last => format!("(?:{NAME}+/)*{NAME}+"),
-            "**" => format!("(?:{NAME}+/)*"),
-            _ => {
-                name.split('*').map(literal).collect::<Vec<_>>().join(&format!("{NAME}*"))
-                    + if is_last { "" } else { "/" }
-            }
-        };
-    }
-    regex
+    let name = |name: &str| match name {
+        "**" => r"[^\x00]+".into(),
+        "**/" => r"(?:[^\x00]*/|)".into(),
+        _ => name.split('*').map(literal).collect::<Vec<_>>().join(r"[^/\x00]*"),
+    };
+    glob.split_inclusive('/').map(name).collect()
 }
 
 /// An RE2 pattern for `text` as it appears inside a JSON string.
 fn literal(text: &str) -> String {
     let json = Value::from(text).to_string();
-    let escape = |c: char| (c.is_ascii_punctuation() && c != '_').then_some('\\').into_iter().chain([c]);
-    json[1..json.len() - 1].chars().flat_map(escape).collect()
+    let escape = |c: char| if r"\.+*?()|[]{}^$".contains(c) { format!(r"\x{:02x}", c as u32) } else { c.into() };
+    json[1..json.len() - 1].chars().map(escape).collect()
 }

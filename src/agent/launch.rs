@@ -16,15 +16,18 @@ pub struct Program {
 }
 
 /// What an adapter adds to a call.
-#[derive(Debug, Default)]
 pub struct Invocation {
-    pub args: Vec<String>,
+    args: Vec<String>,
     pub env: Vec<(String, String)>,
-    /// Follows the prompt, and says how to deliver the result.
-    pub delivery: String,
+    stdin: String,
 }
 
 impl Invocation {
+    /// `delivery` tells the agent how to give its result.
+    pub fn new(prompt: &str, delivery: &str) -> Invocation {
+        Invocation { args: Vec::new(), env: Vec::new(), stdin: format!("{}\n\n{delivery}\n", prompt.trim_end()) }
+    }
+
     pub fn args<T: Into<String>>(&mut self, args: impl IntoIterator<Item = T>) {
         self.args.extend(args.into_iter().map(Into::into));
     }
@@ -78,7 +81,7 @@ impl Program {
             command: &command,
             cwd: call.cwd,
             env: &env,
-            stdin: &format!("{}\n\n{}\n", call.prompt.trim_end(), invocation.delivery),
+            stdin: &invocation.stdin,
             log: call.transcript,
             timeout: call.timeout,
             idle_timeout: call.idle_timeout,

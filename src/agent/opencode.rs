@@ -9,17 +9,21 @@ use super::launch::{Invocation, Program};
 use super::rights::{self, Denial};
 use super::trouble::Trouble;
 use super::{Call, Spec};
-use crate::process::Phase;
+use crate::process::{Ended, Phase};
 use crate::protocol::{Tier, Usage};
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 /// An agent's own permissions come after the user's, and so go over them.
 const AGENT: &str = "git-sdd";
+/// Left alone it retries for a minute, while the other tasks know nothing of the limit.
+const ATTEMPTS: u32 = 3;
 
 #[derive(Default)]
 pub struct Opencode {
     /// The text of the current step.
     message: String,
+    /// The requests that have failed since the last one that did not.
+    failures: u32,
 }
 
 impl Cli for Opencode {
@@ -34,9 +38,10 @@ impl Cli for Opencode {
     }
 
     fn invocation(program: &Program, call: &Call) -> anyhow::Result<Invocation> {
-        let mut it = Invocation { delivery: in_last_message(call), ..Default::default() };
+        let mut it = Invocation::new(call.prompt, &in_last_message(call));
         // Without a title it would pay a model to write one.
         it.args(["run", "--format", "json", "--title", AGENT, "--agent", AGENT, "--dir", &call.cwd.to_string_lossy()]);
+        // Only its log names the model, and tells of retries.
         it.args(["--print-logs", "--log-level", "INFO"]);
         it.option("model", program.model(call));
         let variant = match call.tier {
@@ -78,6 +83,7 @@ impl Cli for Opencode {
                 }
             }
             "step_finish" => {
+                self.failures = 0;
                 let used =
                     tokens(&part["tokens"], &["/input", "/cache/read", "/cache/write"], &["/output", "/reasoning"]);
                 // It reports 0 for a model whose price it does not know.
@@ -96,6 +102,23 @@ impl Cli for Opencode {
     fn stderr(&mut self, line: &str, seen: &mut Seen) {
         if seen.session.is_none() && line.contains("Session not found") {
             seen.trouble = Some(Trouble::SessionLost);
+        }
+        let field = |name: &str| line.split(' ').find_map(|field| field.strip_prefix(name)?.strip_prefix('='));
+        if field("agent") == Some(AGENT)
+            && let (Some(provider), Some(model)) = (field("providerID"), field("modelID"))
+        {
+            seen.model = Some(format!("{provider}/{model}"));
+            self.failures += u32::from(field("level") == Some("ERROR"));
+            if self.failures >= ATTEMPTS {
+                seen.phase = Phase::Stuck;
+            }
+        }
+    }
+
+    /// An error that it does not retry is an event. The log has no status, but what it retries will pass.
+    fn finish(self, _: &Call, _: Ended, seen: &mut Seen) {
+        if self.failures > 0 && seen.result.is_none() {
+            seen.trouble.get_or_insert(Trouble::limited("rate limit or server error"));
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Codex.
 
+mod rollout;
+
 use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::civil::{DateTime, Time};
@@ -12,7 +13,6 @@ use serde_json::Value;
 use super::Call;
 use super::cli::{Cli, Seen, closing_object, list, text, tokens};
 use super::launch::{Invocation, Program};
-use super::lines::each_json_line;
 use super::rights::Denial;
 use super::trouble::{Trouble, number_after, until};
 use crate::process::{Ended, Phase};
@@ -31,10 +31,7 @@ impl Cli for Codex {
     const REPORTS_COST: bool = false;
 
     fn invocation(program: &Program, call: &Call) -> anyhow::Result<Invocation> {
-        let mut it = Invocation {
-            delivery: "Your last message is the result, as one JSON object.".into(),
-            ..Default::default()
-        };
+        let mut it = Invocation::new(call.prompt, "Your last message is the result, as one JSON object.");
         let schema = call.write("schema.json", &strict(call.role.schema()).to_string())?;
         it.args(["exec", "--json", "-c", "approval_policy=\"never\"", "--disable", "unbounded_connection_retries"]);
         it.args(["-C", &call.cwd.to_string_lossy(), "--output-schema", &schema]);
@@ -90,7 +87,9 @@ impl Cli for Codex {
                 if self.running.remove(text(&item["id"])) && self.running.is_empty() && seen.phase == Phase::Tool {
                     seen.phase = Phase::Thinking;
                 }
-                sandbox_denial(item).into_iter().for_each(|denial| seen.deny(denial));
+                if item["exit_code"].as_i64().is_some_and(|code| code != 0) {
+                    note_sandbox(&command(item), text(&item["aggregated_output"]), seen);
+                }
             }
             ("error", _) => seen.doing = Some(text(&event["message"]).into()),
             ("turn.completed", _) => {
@@ -112,17 +111,8 @@ impl Cli for Codex {
         }
     }
 
-    /// The events name no model, and count no tokens unless the turn completes. The session's file does both.
     fn finish(self, call: &Call, _: Ended, seen: &mut Seen) {
-        let mut recorded = None;
-        if let Some(file) = seen.session.as_deref().and_then(|id| session_file(call, id)) {
-            each_json_line(&file, |line| {
-                if line["type"] == "turn_context" {
-                    seen.model = line["payload"]["model"].as_str().map(String::from);
-                }
-                recorded = line.pointer("/payload/info/total_token_usage").map(counted).or(recorded);
-            });
-        }
+        let recorded = rollout::read(call, seen);
         if let Some(total) = self.total.or(recorded) {
             seen.usage.input_tokens = total.input_tokens.saturating_sub(seen.total.input_tokens);
             seen.usage.output_tokens = total.output_tokens.saturating_sub(seen.total.output_tokens);
@@ -167,17 +157,20 @@ fn command(item: &Value) -> String {
 }
 
 /// The sandbox has no event of its own: a command fails with the error that the system gave it.
-fn sandbox_denial(item: &Value) -> Option<Denial> {
-    item["exit_code"].as_i64().filter(|&code| code != 0)?;
-    let output = text(&item["aggregated_output"]).to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
-    let refused = says(&["operation not permitted", "eperm"]);
-    if (refused && says(&["socket", "listen", "bind", "connect", "dial "]))
-        || says(&["could not resolve host", "couldn't resolve host", "eai_again", "failure in name resolution"])
-    {
-        Some(Denial::Network(command(item)))
-    } else {
-        (refused || says(&["read-only file system"])).then(|| Denial::Other(command(item)))
+fn note_sandbox(command: &str, output: &str, seen: &mut Seen) {
+    let output = output.to_lowercase();
+    // A commit cannot lock the shared packed refs, and succeeds all the same.
+    for line in output.lines().filter(|line| !line.contains("packed-refs.lock")) {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
+        let refused = says(&["operation not permitted"]);
+        if (refused
+            && says(&["socket", "listen", "bind", "connect", "dial ", "permissionerror: [errno 1]", "os { code: 1,"]))
+            || says(&["could not resolve host", "couldn't resolve host", "eai_again", "failure in name resolution"])
+        {
+            return seen.deny(Denial::Network(command.into()));
+        } else if refused || says(&["read-only file system"]) {
+            return seen.deny(Denial::Other(command.into()));
+        }
     }
 }
 
@@ -216,18 +209,4 @@ pub(super) fn reset(message: &str, now: &ZonedDateTime) -> Option<Duration> {
         None => DateTime::from_parts(now.date(), Time::strptime("%I:%M %p", moment).ok()?),
     };
     until(now.time_zone().to_timestamp(moment).ok()?.checked_add(1.minute()).ok()?)
-}
-
-/// `$CODEX_HOME/sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl`
-fn session_file(call: &Call, id: &str) -> Option<PathBuf> {
-    fn find(folder: &Path, depth: u8, ending: &str) -> Option<PathBuf> {
-        let mut entries: Vec<PathBuf> = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).collect();
-        entries.sort();
-        entries.into_iter().rev().find_map(|path| match depth {
-            0 => path.to_string_lossy().ends_with(ending).then_some(path),
-            _ => find(&path, depth - 1, ending),
-        })
-    }
-    let home = call.variable("CODEX_HOME").or_else(|| Some(call.variable("HOME")? + "/.codex"))?;
-    find(&Path::new(&home).join("sessions"), 3, &format!("-{id}.jsonl"))
 }
