@@ -196,7 +196,7 @@ fn trouble(event: &Value, status: &str) -> Trouble {
         ("rate_limit", None) => Trouble::limited("usage limit"),
         ("overloaded" | "server_error", None) => Trouble::unreachable(),
         _ if event["subtype"] == "api_retry" => Trouble::unreachable(),
-        _ => Trouble::Other("the agent stopped with an error".into()),
+        _ => Trouble::unexplained(),
     }
 }
 

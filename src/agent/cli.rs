@@ -147,7 +147,7 @@ fn place<C: Cli>(call: &Call) -> String {
 }
 
 /// Turns one call's output into its reply.
-pub struct Reader<'a, C> {
+struct Reader<'a, C> {
     call: &'a Call<'a>,
     cli: C,
     seen: Seen,
@@ -157,7 +157,7 @@ pub struct Reader<'a, C> {
 }
 
 impl<'a, C: Cli> Reader<'a, C> {
-    pub fn new(call: &'a Call<'a>) -> Self {
+    fn new(call: &'a Call<'a>) -> Self {
         let seen = Seen {
             started: Timestamp::now(),
             phase: Phase::Thinking,
@@ -174,7 +174,7 @@ impl<'a, C: Cli> Reader<'a, C> {
         Reader { call, cli: C::default(), seen, stdout, stderr, activity: Activity::new(call.activity) }
     }
 
-    pub fn reply(mut self, name: &str, ended: Ended) -> Reply {
+    fn reply(mut self, name: &str, ended: Ended) -> Reply {
         // The last line may lack its newline.
         self.output(Stream::Stdout, b"\n");
         self.output(Stream::Stderr, b"\n");

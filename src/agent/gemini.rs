@@ -27,6 +27,8 @@ pub struct Gemini {
     /// The text since the last tool.
     message: String,
     error: Option<String>,
+    /// The kind of error, where the exit code does not tell it.
+    cause: Option<Trouble>,
 }
 
 impl Cli for Gemini {
@@ -96,7 +98,15 @@ impl Cli for Gemini {
             seen.trouble = Some(Trouble::SessionLost);
         } else if line.starts_with("Unknown argument") {
             seen.trouble = Some(Trouble::Version);
-        } else if line.contains("Policy file error in") {
+        } else if line.starts_with("Error when talking to Gemini API") {
+            if line.contains("ModelNotFoundError") {
+                self.cause = Some(Trouble::UnknownModel);
+            } else if line.contains("QuotaError") {
+                self.cause = Some(Trouble::limited("usage limit"));
+            } else if line.contains("fetch failed") {
+                self.cause = Some(Trouble::unreachable());
+            }
+        } else if line.contains("Policy file error in policy.toml") {
             // It would go on with rules that are not ours.
             (seen.phase, seen.trouble) = (Phase::Stuck, Some(Trouble::Version));
         } else if let Some(attempt) = number_after(line, "Attempt ").filter(|_| line.starts_with("Attempt ")) {
@@ -118,8 +128,7 @@ impl Cli for Gemini {
         let trouble = match (ended, self.error) {
             (Ended::Exited(41), _) => Some(Trouble::Login),
             (Ended::Exited(code @ 144..), Some(error)) => Some(Trouble::of_status(code as u64 + 256, &error)),
-            (_, Some(error)) if error.contains("quota") => Some(Trouble::limited("usage limit")),
-            (_, Some(_)) => Some(Trouble::Other("the agent stopped with an error".into())),
+            (_, Some(_)) => Some(self.cause.or(seen.trouble.take()).unwrap_or_else(Trouble::unexplained)),
             (_, None) => None,
         };
         seen.trouble = trouble.map(|trouble| trouble.lasting(wait)).or(seen.trouble.take());

@@ -24,6 +24,7 @@ pub struct Opencode {
     message: String,
     /// The requests that have failed since the last one that did not.
     failures: u32,
+    unknown_model: bool,
 }
 
 impl Cli for Opencode {
@@ -104,6 +105,7 @@ impl Cli for Opencode {
             seen.trouble = Some(Trouble::SessionLost);
         }
         let field = |name: &str| line.split(' ').find_map(|field| field.strip_prefix(name)?.strip_prefix('='));
+        self.unknown_model |= field("error") == Some("\"ProviderModelNotFoundError:");
         if field("agent") == Some(AGENT)
             && let (Some(provider), Some(model)) = (field("providerID"), field("modelID"))
         {
@@ -117,7 +119,9 @@ impl Cli for Opencode {
 
     /// An error that it does not retry is an event. The log has no status, but what it retries will pass.
     fn finish(self, _: &Call, _: Ended, seen: &mut Seen) {
-        if self.failures > 0 && seen.result.is_none() {
+        if self.unknown_model && seen.trouble.is_some() {
+            seen.trouble = Some(Trouble::UnknownModel);
+        } else if self.failures > 0 && seen.result.is_none() {
             seen.trouble.get_or_insert(Trouble::limited("rate limit or server error"));
         }
     }
@@ -132,8 +136,7 @@ fn trouble(error: &Value) -> Trouble {
             Trouble::of_status(status, text(&data["responseBody"])).lasting(wait)
         }
         ("APIError", None) if data["isRetryable"] == true => Trouble::unreachable(),
-        _ if text(&data["message"]).starts_with("Model not found") => Trouble::UnknownModel,
-        _ => Trouble::Other("the agent stopped with an error".into()),
+        _ => Trouble::unexplained(),
     }
 }
 

@@ -28,6 +28,10 @@ impl Trouble {
         Trouble::Limited { reason: reason.into(), retry_after: None }
     }
 
+    pub fn unexplained() -> Trouble {
+        Trouble::Other("the agent stopped with an error".into())
+    }
+
     pub fn unreachable() -> Trouble {
         Trouble::limited("no connection to the provider")
     }

@@ -133,7 +133,7 @@ fn needed_to_commit(call: &Call) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Strict output allows no optional field, no other field, and few keywords.
-pub(super) fn strict(mut schema: Value) -> Value {
+fn strict(mut schema: Value) -> Value {
     let Some(keywords) = schema.as_object_mut() else { return schema };
     keywords.retain(|keyword, _| ["type", "enum", "description", "properties", "items"].contains(&keyword.as_str()));
     if let Some(items) = keywords.get_mut("items") {
@@ -194,12 +194,12 @@ fn trouble(message: &str) -> Trouble {
     } else if says(&["model_not_found", "model is not supported"]) {
         Trouble::UnknownModel
     } else {
-        Trouble::Other("the agent stopped with an error".into())
+        Trouble::unexplained()
     }
 }
 
 /// Reads "try again at 1:06 PM." and "Try again at Jan 3rd, 2027 1:06 PM.", which are local and cut to the minute.
-pub(super) fn reset(message: &str, now: &ZonedDateTime) -> Option<Duration> {
+fn reset(message: &str, now: &ZonedDateTime) -> Option<Duration> {
     let moment = message.rsplit_once("ry again at ")?.1.trim_end_matches('.');
     let moment = match moment.split_once(", ") {
         Some((day, rest)) => {
