@@ -89,6 +89,13 @@ pub fn listed(entry: &str, verb: Verb, line: usize) -> Vec<Mention> {
         // Under `Notes:` or `Read:`, a sentence that starts with a verb declares nothing.
         None => (leading_verb(entry).filter(|_| verb != Verb::Read), entry),
     };
+    // "None", but not `none/a.rs`.
+    if NONE
+        .strip(rest)
+        .is_some_and(|after| !after.trim_start_matches(['/', '.', '_', '-']).starts_with(char::is_alphanumeric))
+    {
+        return Vec::new();
+    }
     let all = tokens(rest);
     let remark = |at: usize| {
         all[at..].iter().take(3).map_while(|token| if let Token::Word(word) = token { Some(*word) } else { None })
@@ -174,7 +181,7 @@ impl List {
                 self.verb = leading_verb(word).filter(|_| self.place != Start).unwrap_or(self.verb);
                 Start
             }
-            (Start, Token::Word(word)) if NONE.has(word) => Commentary,
+
             (Start, Token::Word(word)) if leading_verb(word).is_some() => Start,
             (Start | Lead, Token::Stop) => self.place,
             (_, Token::Clause) => Clause,

@@ -23,6 +23,7 @@ pub struct Field<'a> {
 pub struct Label<'a> {
     pub name: &'a str,
     pub dressed: bool,
+    has_colon: bool,
     pub rest: &'a str,
 }
 
@@ -35,21 +36,21 @@ pub fn label(text: &str) -> Option<Label<'_>> {
         matches!(c, ':' | '：') || (c == '`' && dress.len() < 2) || (dress.len() > 1 && inner[at..].starts_with(dress))
     };
     let (name, after) = inner.split_at(reach.find(ends_name)?.0);
-    let rest = match after.strip_prefix(dress).filter(|_| !dress.is_empty()) {
+    let (rest, has_colon) = match after.strip_prefix(dress).filter(|_| !dress.is_empty()) {
         Some(rest) => {
             let rest = rest.trim_start();
             let after_remark = rest.strip_prefix('(').and_then(|remark| {
                 let close = remark.bytes().take(MAX_LABEL_BYTES).position(|byte| byte == b')')?;
                 remark[close + 1..].strip_prefix(':')
             });
-            after_remark.or(rest.strip_prefix([':', '：'])).unwrap_or(rest)
+            after_remark.or(rest.strip_prefix([':', '：'])).map_or((rest, false), |rest| (rest, true))
         }
         None => {
             let rest = after.strip_prefix([':', '：'])?;
-            rest.strip_prefix(dress).or(rest.strip_suffix(dress)).unwrap_or(rest)
+            (rest.strip_prefix(dress).or(rest.strip_suffix(dress)).unwrap_or(rest), true)
         }
     };
-    Some(Label { name: bare_name(name), dressed: !dress.is_empty(), rest: rest.trim() })
+    Some(Label { name: bare_name(name), dressed: !dress.is_empty(), has_colon, rest: rest.trim() })
 }
 
 /// Without a leading emoji or number, or a trailing remark.
@@ -69,7 +70,7 @@ impl<'a> Line<'a> {
         let content = self.content();
         match self.kind {
             Kind::Heading(_) => {
-                let whole = Label { name: bare_name(content), dressed: true, rest: "" };
+                let whole = Label { name: bare_name(content), dressed: true, has_colon: false, rest: "" };
                 Some(label(content).map_or(whole, |found| Label { dressed: true, ..found }))
             }
             Kind::Prose | Kind::Item { .. } if self.checkbox().is_none() => label(content),
@@ -179,11 +180,7 @@ fn later_label(text: &str) -> Option<(usize, Label<'_>)> {
             rest if !in_code && rest.starts_with("**") && (at == 0 || text[..at].ends_with(' ')) => label(rest)?,
             _ => return None,
         };
-        let head = text[at..].trim_end();
-        head[..head.len().saturating_sub(found.rest.len())]
-            .rfind([':', '：'])
-            .filter(|_| !found.name.is_empty())
-            .map(|_| (at, found))
+        (found.has_colon && !found.name.is_empty()).then_some((at, found))
     })
 }
 

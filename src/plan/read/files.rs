@@ -78,7 +78,7 @@ impl Reader<'_, '_> {
         let mut needs_verb = !self.found.is_empty() || NONE.starts(&field.value);
         // Nothing has been read since a label.
         let mut is_fresh = !needs_verb;
-        let (mut subheadings, mut in_boxes) = (None, false);
+        let (mut subheadings, mut in_boxes, mut in_bullets) = (None, false, false);
         let mut at = field.end;
         while at < self.limit && self.found.len() <= MAX_PATHS {
             let line = &lines[at];
@@ -96,6 +96,8 @@ impl Reader<'_, '_> {
             if (line.is_step() && !in_boxes) || line.label().is_some_and(|label| is_other(label.name)) {
                 break;
             }
+            in_bullets |= matches!(line.kind, Kind::Item { .. });
+            let is_bare_entry = was_fresh || (!in_bullets && (content.starts_with('`') || !content.contains(' ')));
             at = match (line.kind, label) {
                 (Kind::Heading(level), _)
                     if subheadings
@@ -115,11 +117,7 @@ impl Reader<'_, '_> {
                     needs_verb = true;
                     self.read_line(at)
                 }
-                (Kind::Prose, None)
-                    if !needs_verb && (was_fresh || content.starts_with('`') || !content.contains(' ')) =>
-                {
-                    self.read_line(at)
-                }
+                (Kind::Prose, None) if !needs_verb && is_bare_entry => self.read_line(at),
                 _ => break,
             };
         }

@@ -173,7 +173,7 @@ impl<'a> Document<'a> {
                 masked += line.text;
             } else {
                 // An HTML block would hide the headings in it. Brackets and backslashes only make work.
-                masked += &line.text.replace(['<', '[', '\\', '\r'], "x");
+                masked += &line.text.replace(['<', '[', '\\', '\r'], "x").replace('\u{a0}', "  ");
             }
         }
         masked

@@ -13,7 +13,7 @@ pub fn strip_bullet(line: &str) -> Option<&str> {
     } else {
         line.strip_prefix(['-', '*', '+', '•'])
     }?;
-    (rest.is_empty() || rest.starts_with([' ', '\t'])).then(|| rest.trim_start())
+    (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| rest.trim_start())
 }
 
 /// A list item's checkbox.

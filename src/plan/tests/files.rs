@@ -89,6 +89,8 @@ fn what_is_only_read_or_run_is_not_writable() {
         "Modify: the Node.js client and/or server",
         "None (verification only)",
         "N/A",
+        "No new files — verify `a.rs`",
+        "Read: `a.rs`\n\n`b/c.rs` is not changed.",
     ] {
         assert_files(&format!("**Files:**\n- {entry}"), &[]);
     }

@@ -92,6 +92,7 @@ const MARKDOWN: &[&str] = &[
     "\0",
     "İ",
     "├── ",
+    " **a: 文件**",
     "\n### Task 2: B\n",
 ];
 
@@ -121,7 +122,7 @@ fn waits_for(graph: &Graph, task: usize, other: usize) -> bool {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 500, ..Config::default() })]
 
     #[test]
     fn no_text_makes_the_parser_panic(
@@ -177,11 +178,12 @@ proptest! {
 fn how_a_plan_was_saved_or_typed_does_not_matter() {
     let usual = "# Plan\n## Task 1: A\n**Files:**\n- Create: `a/b.rs`\n- Read: `c.rs`\n```md\n```sh\n# x\n```\n```\n\
                  - [ ] Step 1\n## Task 2: B\n**Files:** `d.rs`\n**Depends on:** Task 1\n- [x] Step 1\n## Task 3: C\n**Depends on:** None\n";
-    let variants: [fn(&str) -> String; 6] = [
+    let variants: [fn(&str) -> String; 7] = [
         |text| text.replace('\n', "\r\n"),
         |text| format!("\u{feff}{text}"),
         |text| text.replace('\n', "\n\n\n"),
         |text| text.replace('\n', "  \t\n"),
+        |text| text.replace("s on", "s\u{a0}on").replace(":** ", ":**\u{a0}"),
         str::to_uppercase,
         str::to_lowercase,
     ];
