@@ -4,6 +4,7 @@
 
 mod support;
 
+mod corpus;
 mod demo;
 mod detect;
 mod harness;
