@@ -15,25 +15,30 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// The exit code for an error: `Usage` if the user's input caused it, else `Failed`.
+    /// The exit code for an error: the one that it was made with, or else `Failed`.
     pub fn of(error: &anyhow::Error) -> Exit {
-        if error.chain().any(|cause| cause.is::<BadInput>()) { Exit::Usage } else { Exit::Failed }
+        error.chain().find_map(|cause| cause.downcast_ref::<Coded>()).map_or(Exit::Failed, |coded| coded.0)
     }
 }
 
-/// An error in the command line, the plan, the configuration or the place that we were run in.
 #[derive(Debug)]
-struct BadInput(String);
+struct Coded(Exit, String);
 
-impl fmt::Display for BadInput {
+impl fmt::Display for Coded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.1)
     }
 }
 
-impl std::error::Error for BadInput {}
+impl std::error::Error for Coded {}
 
-/// An error that exits with 2. The message says what is wrong and what to do about it.
+/// An error in the command line, the plan, the configuration or the place that we were run in. It exits with 2.
+/// The message says what is wrong and what to do about it.
 pub fn bad_input(message: impl fmt::Display) -> anyhow::Error {
-    BadInput(message.to_string()).into()
+    Coded(Exit::Usage, message.to_string()).into()
+}
+
+/// Nothing is wrong, but nothing can go on until the user does what the message says. It exits with 3.
+pub fn needs_person(message: impl fmt::Display) -> anyhow::Error {
+    Coded(Exit::Paused, message.to_string()).into()
 }

@@ -254,6 +254,14 @@ pub struct Report {
     pub nothing_left: bool,
 }
 
+impl Report {
+    /// Whether the work is offered to the gates.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status, Status::Done | Status::DoneWithConcerns)
+            && !self.concerns.iter().any(|concern| concern.blocking)
+    }
+}
+
 /// Free text, which agents give as one string or as a list of lines.
 fn prose<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     #[derive(Deserialize)]

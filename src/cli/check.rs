@@ -1,16 +1,16 @@
 //! `check`: shows how a plan is read, without running anything.
 
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::error::Exit;
+use crate::git::Repo;
 use crate::plan::{Layout, Plan};
 use crate::plans;
 use crate::ui::reading::{Mermaid, Summary};
-use crate::ui::warnings;
+use crate::ui::{out, warnings};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,30 +26,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let Some(path) = &args.plan else {
-        return print(&plans::listing(Path::new(""))?);
+        return out::print(&plans::listing(Path::new(""))?).map(|()| Exit::Done);
     };
-    let plan = plans::load(path, &Layout::default())?;
+    let plan = plans::load(path, &Repo::discover().map_or(Ok(Layout::default()), |repo| repo.layout())?)?;
     if args.json {
-        return print(&format!("{}\n", escape_controls(&format!("{:#}", to_json(&plan)))));
+        return out::json(&to_json(&plan), true).map(|()| Exit::Done);
     }
     warnings::print(&path.to_string_lossy(), &plan);
-    print(&if args.graph { Mermaid(&plan).to_string() } else { Summary(&plan).to_string() })
-}
-
-fn print(text: &str) -> Result<Exit> {
-    match anstream::stdout().write_all(text.as_bytes()) {
-        // `| head` has seen enough.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(Exit::Done),
-    }
-}
-
-/// JSON leaves DEL and the C1 controls as they are, and a terminal may act on them.
-fn escape_controls(json: &str) -> String {
-    let is_raw = |c: char| c >= '\x7f' && c.is_control();
-    let mut escaped = String::with_capacity(json.len());
-    json.chars().for_each(|c| if is_raw(c) { escaped += &format!("\\u{:04x}", u32::from(c)) } else { escaped.push(c) });
-    escaped
+    out::print(&if args.graph { Mermaid(&plan).to_string() } else { Summary(&plan).to_string() })?;
+    Ok(Exit::Done)
 }
 
 fn to_json(plan: &Plan) -> Value {

@@ -1,9 +1,18 @@
 //! The command line: one file a command.
 
+mod brief;
 mod check;
 mod demo;
+mod diff;
+mod hook;
+mod log;
 mod manual;
+mod run;
 mod stand_in_checks;
+mod status;
+mod steer;
+mod target;
+mod view;
 mod write_hook;
 
 use anyhow::Result;
@@ -44,10 +53,31 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a plan, or resume it
+    Run(run::Args),
     /// Show how a plan is read: tasks, scopes, order and warnings
     Check(check::Args),
+    /// Show a run's tasks, open questions and cost, and what to run next
+    Status(status::Args),
+    /// Show the ledger: why each task landed, or has not
+    Log(log::Args),
+    /// Show a task's changes, from its BASE to its HEAD
+    Diff(diff::Args),
+    /// Show what a task's implementer is told
+    Brief(brief::Args),
+    /// Answer a question, during a run or between runs
+    Answer(steer::Answer),
+    /// Send a blocked or skipped task on
+    Retry(steer::Steer),
+    /// Leave a task out
+    Skip(steer::Steer),
+    /// Let a task write more files
+    Allow(steer::Allow),
     /// Run a bundled plan in a new repository, with a scripted agent
     Demo(demo::Args),
+    /// Run one of a task worktree's git hooks
+    #[command(hide = true)]
+    Hook(hook::Args),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Manual(manual::Args),
@@ -62,7 +92,17 @@ enum Command {
 impl Cli {
     pub fn run(self) -> Result<Exit> {
         match self.command {
+            Command::Run(args) => run::run(args),
             Command::Check(args) => check::run(args),
+            Command::Status(args) => status::run(args),
+            Command::Log(args) => log::run(args),
+            Command::Diff(args) => diff::run(args),
+            Command::Brief(args) => brief::run(args),
+            Command::Answer(args) => steer::answer(args),
+            Command::Retry(args) => steer::retry(args),
+            Command::Skip(args) => steer::skip(args),
+            Command::Allow(args) => steer::allow(args),
+            Command::Hook(args) => hook::run(args),
             Command::Demo(args) => demo::run(args),
             Command::Manual(args) => manual::run(args),
             Command::StandInChecks(args) => stand_in_checks::run(args),

@@ -64,8 +64,10 @@ impl Checkout<'_> {
 
     /// Whether a worktree will have the file too. Libraries often ignore their lockfile.
     fn commits(&self, path: &str) -> bool {
-        let in_head = |repo: git2::Repository| repo.revparse_single(&format!("HEAD:{path}")).is_ok();
-        self.has(path) && git2::Repository::open(self.root).map_or(true, in_head)
+        let in_head = |repo: crate::git::Repo| {
+            repo.head().and_then(|head| repo.entry(head, path)).is_ok_and(|entry| entry.is_some())
+        };
+        self.has(path) && crate::git::Repo::open(self.root).map_or(true, in_head)
     }
 
     /// A file that cannot be read tells us as little as one that is not there.

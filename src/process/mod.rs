@@ -121,6 +121,11 @@ impl Supervisor {
         Supervisor { records: Records::new(records, &mark), mark, jobs: AtomicU64::new(0), launcher }
     }
 
+    /// The variable that makes any other child of ours a process of this run.
+    pub fn mark(&self) -> (String, String) {
+        (self.mark.clone(), "git".into())
+    }
+
     /// Ends every process of this run, whichever runner started it, and returns their number.
     pub fn end_orphans(&self) -> usize {
         let ended = family::end_run(&self.mark, self.records.read());

@@ -1,5 +1,10 @@
 //! Everything that a person reads: progress, the live view and reports.
 
+pub mod lines;
+pub mod note;
+pub mod out;
 pub mod reading;
+pub mod status;
+pub mod story;
 pub mod text;
 pub mod warnings;

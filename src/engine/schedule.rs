@@ -1,0 +1,357 @@
+//! Starts every job that the rules and the caps allow.
+
+use std::cmp::Reverse;
+
+use super::event::{Called, Calling, Event, Key, Millis, Purpose};
+use super::item::{By, Kind, Settlement, Topic};
+use super::job::{Call, Job, Test};
+use super::path::{Step, step};
+use super::ready::{self, Readiness};
+use super::{Busy, Engine, Stop, Turn, rulings};
+use crate::git::Sha;
+use crate::plan::overlap;
+use crate::protocol::{Matter, Role};
+
+/// The item of a question about the limit on tokens, as against dollars.
+pub(super) const TOKENS: &str = "budget_tokens";
+
+impl Engine {
+    /// Decides all that can be decided now. The journal's `now` is the time.
+    pub fn advance(&mut self) -> Turn {
+        // One decision may allow another, so go round until nothing new is recorded.
+        while self.stop.is_none() {
+            let before = self.journal.unstored();
+            self.pass();
+            if self.journal.unstored() == before {
+                break;
+            }
+        }
+        if let Some((reason, _)) = self.occupied.as_ref().filter(|_| self.busy.is_empty() && self.turn.wake.is_none()) {
+            self.stop(Stop::Occupied(reason.clone()));
+        }
+        if let Some(&(_, retry)) = self.occupied.as_ref().filter(|(_, retry)| *retry > self.journal.now) {
+            self.wake_at(retry);
+        }
+        let pointless = |(key, busy): &(&Key, &Busy)| self.stop.is_some() || busy.epoch != self.run()[**key].epoch;
+        for key in self.busy.iter().filter(pointless).map(|(key, _)| *key).collect::<Vec<_>>() {
+            self.cancel(key);
+        }
+        self.turn.wake.take_if(|_| self.stop.is_some());
+        std::mem::take(&mut self.turn)
+    }
+
+    fn pass(&mut self) {
+        self.lift_budget_question();
+        self.salvage();
+        if !self.open_run() {
+            return;
+        }
+        self.drive_train();
+        // Work in hand goes first: it is nearer to landing, and it holds a worktree.
+        let mut active = self.in_play();
+        active.sort_by_key(|&key| Reverse(self.run()[key].def.chain));
+        for key in active {
+            self.drive(key);
+        }
+        if self.settings.only.is_none() {
+            self.start_tasks();
+            self.close_run();
+            self.ask_about_held();
+        }
+    }
+
+    /// The started tasks that this runner moves, with the final stage once it is its turn.
+    pub(super) fn in_play(&self) -> Vec<Key> {
+        let run = self.run();
+        let closing = run.unfinished == 0 && !run.is_complete() && run[Key::WHOLE].attempt.is_some();
+        let keys = run.active.iter().copied().chain(closing.then_some(Key::WHOLE));
+        keys.filter(|&key| self.settings.only.is_none_or(|only| only == key)).collect()
+    }
+
+    /// Closes the calls that a dead runner left open.
+    fn salvage(&mut self) {
+        if self.prepared {
+            return;
+        }
+        let open = self.run().all().iter().filter(|task| !self.busy.contains_key(&task.key()));
+        let open: Vec<_> =
+            open.filter_map(|task| Some((task.key(), task.calling.as_ref()?.role, task.in_hand().is_some()))).collect();
+        for (key, role, in_hand) in open {
+            if role.writes() && in_hand {
+                self.launch(key, Job::Salvage);
+            } else {
+                self.journal.record(key, Event::Called(Called::interrupted(role)));
+            }
+        }
+    }
+
+    /// Takes a started task as far as it can go now.
+    pub(super) fn drive(&mut self, key: Key) {
+        while !self.busy.contains_key(&key) {
+            let Some(step) = step(self.run(), &self.settings, key) else { return };
+            let before = self.journal.unstored();
+            self.take(key, step);
+            if self.journal.unstored() == before {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn take(&mut self, key: Key, step: Step) {
+        let head = self.run()[key].attempt.as_ref().map_or(self.run().tip, |attempt| attempt.head);
+        match step {
+            Step::Paused | Step::ByHand | Step::Salvage | Step::Held | Step::Land => {}
+            Step::Ask { topic, text, items } => drop(self.journal.ask(key, topic, text, items)),
+            Step::Call(role) => self.call(key, role, None, Vec::new()),
+            Step::Arbitrate(matter, items) => self.call(key, Role::Arbiter, Some(matter), items),
+            Step::Refuse(id) => {
+                rulings::refuse(&mut self.journal, key, &id, By::Runner, "This run grants no requests.")
+            }
+            Step::Unblock => self.unblock(key),
+            Step::CatchUp if self.awaits_holder(key) => {}
+            Step::CatchUp => self.catch_up(key),
+            Step::Round { number, fresh } => self.journal.record(key, Event::Round { number, fresh }),
+            Step::Prove => self.journal.record(key, Event::Proven { head, red: false }),
+            Step::Test => {
+                let command = self.settings.quick_test(self.run()).unwrap_or_default().to_owned();
+                self.test(key, Test { purpose: Purpose::Task, commit: head, command });
+            }
+        }
+    }
+
+    fn unblock(&mut self, key: Key) {
+        let Some(feature) = self.run()[key].feature.clone() else { return };
+        self.journal.record(key, Event::Feature { feature: None });
+        if feature.import.is_some_and(|import| self.run()[import].is_landed()) {
+            self.journal.settle_all(
+                key,
+                |kind| kind == Kind::Feature,
+                Settlement::Addressed,
+                By::Runner,
+                "it was built",
+            );
+            self.journal.record(key, Event::Behind);
+            self.journal
+                .tell(key, format!("The feature that this task lacked is now in the worktree: {}", feature.title));
+        }
+    }
+
+    /// Whether a file granted to this task is being changed by one that will land without its help.
+    /// Waiting for that spares a conflict, and cannot deadlock.
+    fn awaits_holder(&self, key: Key) -> bool {
+        let run = self.run();
+        let holds = |&other: &Key| {
+            let task = &run[other];
+            let waits = |step| matches!(step, Step::Paused | Step::ByHand | Step::Held | Step::CatchUp);
+            let moving = self.busy.contains_key(&other) || !step(run, &self.settings, other).is_none_or(waits);
+            let shares = overlap(&run[key].granted, &task.def.scope) || overlap(&run[key].granted, &task.granted);
+            other != key && shares && moving && run.foundations(other).is_empty()
+        };
+        self.in_play().iter().any(holds)
+    }
+
+    pub(super) fn catch_up(&mut self, key: Key) {
+        let on = self.run()[key].attempt.iter().flat_map(|attempt| attempt.on.clone()).collect::<Vec<_>>();
+        self.launch(key, Job::CatchUp { heads: self.heads(&on) });
+    }
+
+    /// The run branch's tip, and the proven head of each of these tasks that has not landed.
+    fn heads(&self, on: &[Key]) -> Vec<Sha> {
+        let proven = on.iter().filter_map(|&key| self.run()[key].in_hand()?.proven);
+        std::iter::once(self.run().tip).chain(proven).collect()
+    }
+
+    fn start_tasks(&mut self) {
+        let run = self.journal.run();
+        if self.waiting.0 != Some(run.revision) {
+            self.waiting = (Some(run.revision), ready::waiting(run));
+        }
+        let wave = ready::current_wave(run, &self.settings);
+        let waiting = std::mem::take(&mut self.waiting.1);
+        let mut gone = Vec::new();
+        for &key in &waiting {
+            if !self.has_room() {
+                break;
+            }
+            let task = &self.run()[key];
+            if task.attempt.is_some() || task.end.is_some() {
+                gone.push(key);
+            } else if wave.is_none_or(|wave| task.def.wave <= wave) {
+                self.try_start(key);
+            }
+        }
+        self.waiting.1 = waiting;
+        if !gone.is_empty() {
+            self.waiting.1.retain(|key| !gone.contains(key));
+        }
+    }
+
+    fn try_start(&mut self, key: Key) {
+        let run = self.run();
+        let readiness = ready::readiness(run, &self.settings, key);
+        if matches!(readiness, Readiness::Wait) || self.busy.contains_key(&key) || run.question_of(key).is_some() {
+            return;
+        }
+        match readiness {
+            Readiness::Orphaned(skipped) => {
+                let skipped = &run[skipped].def;
+                let text = format!(
+                    "This task needs task {} ({}), which was skipped. `retry` runs it all the same.",
+                    skipped.id, skipped.title
+                );
+                self.journal.ask(key, Topic::Blocked, text, Vec::new());
+            }
+            Readiness::Go(on) if on.is_empty() || self.unmergeable.get(&key) != Some(&run.tip) => {
+                if !self.admits(key, Role::Implementer) {
+                    return;
+                }
+                if on.is_empty() {
+                    self.journal.record(key, Event::Started { base: self.run().tip, on });
+                    self.drive(key);
+                } else {
+                    self.launch(key, Job::Base { heads: self.heads(&on), on });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// With nothing left to wait for, a task that is red on purpose will never land.
+    fn ask_about_held(&mut self) {
+        let run = self.run();
+        let by_hand = |&key: &Key| step(run, &self.settings, key) == Some(Step::ByHand) || run[key].feature.is_some();
+        let waits = self.has_jobs() || self.turn.wake.is_some() || self.occupied.is_some() || !run.questions.is_empty();
+        if waits || run.active.iter().any(by_hand) {
+            return;
+        }
+        let held = run.active.iter().copied().filter(|&key| ready::is_held(run, &self.settings, key));
+        if let Some(key) = held.max_by_key(|&key| run[key].def.wave) {
+            let text = "This task leaves a test failing on purpose, and no later task makes it pass.".into();
+            self.journal.ask(key, Topic::Blocked, text, Vec::new());
+        }
+    }
+
+    /// The jobs that hold a place among the agents.
+    fn agents(&self) -> impl Iterator<Item = (&Key, &Busy)> {
+        self.busy.iter().filter(|(_, busy)| matches!(busy.job, Job::Call(_) | Job::Base { .. }))
+    }
+
+    fn has_room(&self) -> bool {
+        self.settings.config.jobs == 0 || self.agents().count() < self.settings.config.jobs
+    }
+
+    /// Whether this call may begin now. It takes all of its paths or none.
+    fn admits(&mut self, key: Key, role: Role) -> bool {
+        let now = self.journal.now;
+        if !self.has_room() {
+            return false;
+        }
+        let mut free_at = self.limits.held_until(self.settings.agent_for(role), now);
+        if role.writes() {
+            let run = self.run();
+            let paths = self.settings.scope(run, key).paths;
+            let mut writers =
+                self.agents().filter(|(_, busy)| !matches!(&busy.job, Job::Call(call) if !call.calling.role.writes()));
+            let kind = run[key].def.kind.as_ref();
+            let mut by_hand =
+                run.active.iter().filter(|&&other| step(run, &self.settings, other) == Some(Step::ByHand));
+            if by_hand.any(|&other| overlap(&self.settings.scope(run, other).paths, &paths)) {
+                return false;
+            }
+            let mut alike = 0;
+            let mut clashes = |(&other, busy): (&Key, &Busy)| {
+                alike += usize::from(run[other].def.kind.as_ref() == kind);
+                overlap(&busy.paths, &paths)
+            };
+            if writers.any(&mut clashes) {
+                return false;
+            }
+            if let Some((name, limits)) = kind.and_then(|kind| self.settings.config.kinds.get_key_value(kind)) {
+                if limits.max_running.is_some_and(|most| most > 0 && alike >= most) {
+                    return false;
+                }
+                free_at =
+                    free_at.max(limits.max_starts_per_minute.and_then(|most| self.limits.next_start(name, most, now)));
+            }
+        }
+        if !self.within_budget() {
+            return false;
+        }
+        free_at.inspect(|&at| self.wake_at(at)).is_none()
+    }
+
+    /// The limit that is reached, and how much of it is spent.
+    fn overspent(&self) -> Option<(&'static str, String)> {
+        let (run, config) = (self.run(), &self.settings.config);
+        let usd = config.budget_usd.map(|limit| limit.max(run.budget_usd.unwrap_or(0.0)));
+        let tokens = config.budget_tokens.map(|limit| limit.max(run.budget_tokens.unwrap_or(0)));
+        let (cost, used) = (run.usage.cost_usd.unwrap_or(0.0), run.usage.tokens());
+        let usd = usd.filter(|&limit| cost >= limit).map(|limit| ("budget_usd", format!("${cost:.2} of ${limit:.2}")));
+        usd.or_else(|| tokens.filter(|&limit| used >= limit).map(|limit| (TOKENS, format!("{used} of {limit} tokens"))))
+    }
+
+    fn within_budget(&mut self) -> bool {
+        let Some((limit, spent)) = self.overspent() else { return true };
+        if self.run().question_about(Topic::Budget).is_none() {
+            let text = format!("The budget is spent: {spent}. Answer with a new limit, or raise {limit}.");
+            self.journal.ask(Key::WHOLE, Topic::Budget, text, vec![limit.into()]);
+        }
+        false
+    }
+
+    fn lift_budget_question(&mut self) {
+        if let Some(open) = self.run().question_about(Topic::Budget).filter(|_| self.overspent().is_none()) {
+            let withdrawn = Event::Withdrawn { id: open.question.id.clone(), reason: "the budget was raised".into() };
+            self.journal.record(Key::WHOLE, withdrawn);
+        }
+    }
+
+    pub(super) fn call(&mut self, key: Key, role: Role, matter: Option<Matter>, mut items: Vec<String>) {
+        if !self.admits(key, role) {
+            return;
+        }
+        let run = self.run();
+        let task = &run[key];
+        let attempt = task.attempt.as_ref().filter(|_| role != Role::Preflight);
+        let (mut base, head) = attempt.map_or((run.tip, run.tip), |attempt| (attempt.base, attempt.head));
+        match role {
+            Role::FinalReviewer => base = run.start,
+            Role::ReReviewer => {
+                base = attempt.and_then(|attempt| attempt.seen).unwrap_or(base);
+                items = task.open(Kind::Finding).map(|tracked| tracked.item.id.clone()).collect();
+            }
+            _ => {}
+        }
+        let (tier, agent) = (self.settings.tier_for(run, key, role), self.settings.agent_for(role).into());
+        let calling = Calling { role, round: attempt.map_or(0, |attempt| attempt.round), tier, agent };
+        if let Some(kind) = task.def.kind.clone().filter(|_| role.writes()) {
+            self.limits.started(&kind, self.journal.now);
+        }
+        self.journal.record(key, Event::Calling(calling.clone()));
+        self.launch(key, Job::Call(Call { calling, head, base, matter, items }));
+    }
+
+    pub(super) fn test(&mut self, key: Key, test: Test) {
+        let running = self.busy.values().filter(|busy| matches!(busy.job, Job::Test(_))).count();
+        if running < self.settings.config.test_jobs {
+            self.launch(key, Job::Test(test));
+        }
+    }
+
+    pub(super) fn launch(&mut self, key: Key, job: Job) {
+        let writes = matches!(&job, Job::Base { .. }) || matches!(&job, Job::Call(call) if call.calling.role.writes());
+        let paths = if writes { self.settings.scope(self.run(), key).paths } else { Vec::new() };
+        self.busy.insert(key, Busy { job: job.clone(), epoch: self.run()[key].epoch, paths });
+        self.turn.start.push((key, job));
+    }
+
+    pub(super) fn cancel(&mut self, key: Key) {
+        if self.busy.contains_key(&key) && self.cancelled.insert(key) {
+            self.turn.cancel.push(key);
+        }
+    }
+
+    fn wake_at(&mut self, at: Millis) {
+        self.turn.wake = Some(self.turn.wake.map_or(at, |wake| wake.min(at)));
+    }
+}

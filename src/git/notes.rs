@@ -1,0 +1,46 @@
+//! Notes, read and written in batches.
+//!
+//! git2 would keep all notes in one flat tree and rewrite it for each. Here they fan out as git's own do.
+
+use anyhow::Result;
+use git2::ObjectType;
+
+use super::{Change, Entry, Repo, Sha};
+
+pub const NOTES: &str = "refs/notes/sdd";
+
+impl Repo {
+    /// Where the note on `object` is in this notes commit, at whatever fan-out, and its blob.
+    fn locate_note(&self, notes: Sha, object: Sha) -> Result<Option<(String, Sha)>> {
+        self.with(|repo| {
+            let hex = object.to_string();
+            let (mut tree, mut folder, mut rest) = (super::trees::tree(repo, notes)?, String::new(), hex.as_str());
+            loop {
+                if let Some(note) = tree.get_name(rest) {
+                    return Ok(Some((folder + rest, Sha(note.id()))));
+                }
+                let Some((fan, below)) = rest.split_at_checked(2) else { return Ok(None) };
+                let next =
+                    tree.get_name(fan).filter(|entry| entry.kind() == Some(ObjectType::Tree)).map(|entry| entry.id());
+                let Some(next) = next else { return Ok(None) };
+                (tree, folder, rest) = (repo.find_tree(next)?, format!("{folder}{fan}/"), below);
+            }
+        })
+    }
+
+    pub fn read_note(&self, notes: Sha, object: Sha) -> Result<Option<Vec<u8>>> {
+        self.locate_note(notes, object)?.map(|(_, blob)| self.read_blob(blob)).transpose()
+    }
+
+    /// A notes commit on `notes` that sets these notes. No ref moves.
+    pub fn commit_notes(&self, notes: Option<Sha>, texts: &[(Sha, &str)], message: &str) -> Result<Sha> {
+        let mut changes = Vec::new();
+        for &(object, text) in texts {
+            let known = notes.map(|notes| self.locate_note(notes, object)).transpose()?.flatten();
+            let hex = object.to_string();
+            let path = known.map_or_else(|| format!("{}/{}", &hex[..2], &hex[2..]), |(path, _)| path);
+            changes.push(Change::new(&path, Some(Entry::file(self.write_blob(text.as_bytes())?))));
+        }
+        self.commit_aside(self.edit_tree(notes, &changes)?, notes.as_slice(), message)
+    }
+}

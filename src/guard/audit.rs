@@ -1,0 +1,60 @@
+//! The guarantee behind the hooks: reads a range commit by commit, and rebuilds it without what is out of scope.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::git::{Change, Commit, Repo, Sha};
+use crate::plan::Matcher;
+use crate::trailers::defuse;
+
+/// More commits than any one call makes. A longer range has left its start behind.
+const LONGEST_RANGE: usize = 1_000;
+
+pub struct Audited {
+    /// Descends from the start by single parents, and no commit on the way changes a path out of scope.
+    pub head: Sha,
+    pub strays: BTreeSet<String>,
+}
+
+/// Splits changes into those that may be kept and the paths of the others.
+pub fn sift(changes: Vec<Change>, matcher: &Matcher) -> (Vec<Change>, BTreeSet<String>) {
+    let (allowed, strays): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| matcher.allows(&change.path()));
+    let mut strays: BTreeSet<_> = strays.iter().map(Change::path).collect();
+    // Where a file and a folder swap places, keeping one side would delete the other.
+    let displaces = |change: &Change| {
+        let path = change.path();
+        let folder = format!("{path}/");
+        let holds_stray = strays.range(folder.clone()..).next().is_some_and(|stray| stray.starts_with(&folder));
+        holds_stray || path.match_indices('/').any(|(slash, _)| strays.contains(&path[..slash]))
+    };
+    let (displacing, kept): (Vec<_>, Vec<_>) = allowed.into_iter().partition(displaces);
+    strays.extend(displacing.iter().map(Change::path));
+    (kept, strays)
+}
+
+pub fn audit(repo: &Repo, start: Sha, head: Sha, matcher: &Matcher) -> Result<Audited> {
+    let mut range: Vec<Commit> =
+        repo.first_parents(head).take(LONGEST_RANGE).take_while(|commit| commit.sha != start).collect();
+    if range.last().is_some_and(|oldest| oldest.parents.first() != Some(&start)) {
+        // History was rewritten below the start. Reviewed commits keep their ids, so the difference goes on top.
+        range.truncate(1);
+    }
+    let mut audited = Audited { head: start, strays: BTreeSet::new() };
+    let mut last_tree = repo.read_commit(start)?.tree;
+    for commit in range.iter().rev() {
+        let (kept, strays) = sift(repo.changes(start, commit.tree)?, matcher);
+        let message = defuse(&commit.message);
+        // A second parent would bring in history that nobody audited.
+        if strays.is_empty() && commit.parents == [audited.head] && message == commit.message {
+            (audited.head, last_tree) = (commit.sha, commit.tree);
+            continue;
+        }
+        let tree = repo.edit_tree(Some(start), &kept)?;
+        if tree != last_tree {
+            (audited.head, last_tree) = (repo.commit_as(commit, tree, audited.head, &message)?, tree);
+        }
+        audited.strays.extend(strays);
+    }
+    Ok(audited)
+}

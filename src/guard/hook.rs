@@ -1,0 +1,163 @@
+//! What the hooks do: our own check first, then the user's hook of the same name.
+
+use std::ffi::OsString;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use super::Guard;
+use super::install::{OWN_GIT_DIR, is_executable};
+use crate::git::{Change, Repo, SLOT_PREFIX, Sha};
+use crate::ledger::lock::Lock;
+use crate::ledger::names;
+
+/// Set while one of the user's hooks runs. Tools such as lint-staged use the stash there.
+const IN_USER_HOOK: &str = "SDD_IN_USER_HOOK";
+/// Refs that each worktree has its own of.
+const PRIVATE: [&str; 3] = ["refs/bisect/", "refs/worktree/", "refs/rewritten/"];
+
+pub enum Verdict {
+    Allowed,
+    Refused(String),
+    /// The user's hook failed, and has said why.
+    Failed,
+}
+
+pub fn run(name: &str, user_hooks: &Path, args: &[OsString]) -> Result<Verdict> {
+    let mut input = None;
+    let refusal = match name {
+        "pre-push" => Some("A task may not push. The runner lands the work on the run branch.".into()),
+        "pre-commit" => check_commit(&Repo::here()?)?,
+        "reference-transaction" => {
+            let mut updates = Vec::new();
+            std::io::stdin().read_to_end(&mut updates)?;
+            let updates = input.insert(updates);
+            let prepared = args.first().is_some_and(|state| state == "prepared");
+            if prepared { check_updates(&String::from_utf8_lossy(updates))? } else { None }
+        }
+        _ => None,
+    };
+    match refusal {
+        Some(reason) => Ok(Verdict::Refused(reason)),
+        None => chain(name, &user_hooks.join(name), args, input),
+    }
+}
+
+fn chain(name: &str, hook: &Path, args: &[OsString], input: Option<Vec<u8>>) -> Result<Verdict> {
+    if !is_executable(hook) {
+        return Ok(Verdict::Allowed);
+    }
+    // All worktrees share one stash, so the hooks that use it take turns.
+    let takes_turn = name == "pre-commit" && std::env::var_os(IN_USER_HOOK).is_none();
+    let _turn = takes_turn.then(|| Lock::wait(&Repo::here()?.sdd_dir().join("locks/stash"))).transpose()?;
+    // Like git, let the shell start it: it runs a script that has no `#!` line, too.
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", "\"$0\" \"$@\""]).arg(hook).args(args).env(IN_USER_HOOK, "1");
+    command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::inherit() });
+    let mut child = command.spawn().with_context(|| format!("cannot run {}", hook.display()))?;
+    if let Some((mut pipe, input)) = child.stdin.take().zip(input) {
+        // A hook need not read its input.
+        pipe.write_all(&input).ok();
+    }
+    Ok(if child.wait()?.success() { Verdict::Allowed } else { Verdict::Failed })
+}
+
+/// The guard of the worktree that we are in, or why no commit may be made here.
+fn guard(repo: &Repo) -> Result<Guard, String> {
+    let own = std::env::var_os(OWN_GIT_DIR).is_none_or(|own| Path::new(&own) == repo.git_dir());
+    let is_slot = repo.git_dir().file_name().is_some_and(|name| name.to_string_lossy().starts_with(SLOT_PREFIX));
+    if !(own && is_slot) {
+        return Err(format!(
+            "{} is not this task's worktree. Work only in the folder that you were started in.",
+            repo.root().display()
+        ));
+    }
+    Guard::read(repo.git_dir())
+        .ok_or_else(|| "No task may write in this worktree now, so nothing can be committed here.".into())
+}
+
+fn check_commit(repo: &Repo) -> Result<Option<String>> {
+    match guard(repo) {
+        Ok(guard) => Ok(refuse_strays(repo, &guard, repo.staged_since(guard.start)?)),
+        Err(refusal) => Ok(Some(refusal)),
+    }
+}
+
+fn check_updates(updates: &str) -> Result<Option<String>> {
+    let updates = updates.lines().filter_map(|line| {
+        let mut fields = line.splitn(3, ' ');
+        Some((fields.next()?, fields.next()?, fields.next()?))
+    });
+    let harmless = |name: &str| {
+        let pseudo = name != "HEAD" && !name.contains('/');
+        let lent_stash = name == "refs/stash" && std::env::var_os(IN_USER_HOOK).is_some();
+        pseudo || lent_stash || PRIVATE.iter().any(|prefix| name.starts_with(prefix))
+    };
+    let updates: Vec<_> = updates.filter(|(_, _, name)| !harmless(name)).collect();
+    if updates.is_empty() {
+        return Ok(None);
+    }
+    let repo = Repo::here()?;
+    let mut head = None;
+    for (old, new, name) in updates {
+        let [old, new] = [old, new].map(|value| value.parse::<Sha>().ok().filter(|sha| !sha.is_zero()));
+        // `git gc` rewrites refs without changing them: it packs each, then drops the loose copy.
+        let unchanged = match new {
+            Some(_) => new == repo.find_ref(name)?,
+            None => old.is_some_and(|old| repo.is_packed(name, old)),
+        };
+        match (guard(&repo), new) {
+            _ if unchanged => {}
+            (Err(refusal), _) => return Ok(Some(refusal)),
+            (Ok(guard), Some(new)) if name == "HEAD" => head = Some((guard, new)),
+            _ => return Ok(Some(refuse_ref(name))),
+        }
+    }
+    head.map_or(Ok(None), |(guard, new)| check_head(&repo, &guard, new))
+}
+
+fn refuse_ref(name: &str) -> String {
+    let what = match name {
+        "HEAD" => "switch to a branch".into(),
+        "refs/stash" => "use the stash, which all worktrees share".into(),
+        _ => format!("change {name}"),
+    };
+    format!("A task may not {what}. Commit on the detached HEAD; the runner takes care of branches.")
+}
+
+fn check_head(repo: &Repo, guard: &Guard, new: Sha) -> Result<Option<String>> {
+    let paths: Vec<_> = repo.changes(guard.start, new)?.iter().map(Change::path).collect();
+    let matcher = guard.scope.matcher();
+    if paths.iter().all(|path| matcher.allows(path)) {
+        // From here the commit outlives its worktree. A sandbox may forbid the write; the runner keeps it later anyway.
+        repo.set_ref(&names::live(&guard.run, guard.key, guard.call), new).ok();
+        return Ok(None);
+    }
+    // Looking at older commits is no change.
+    Ok(if repo.contains(guard.start, new)? { None } else { refuse_strays(repo, guard, paths) })
+}
+
+fn refuse_strays(repo: &Repo, guard: &Guard, mut paths: Vec<String>) -> Option<String> {
+    let matcher = guard.scope.matcher();
+    paths.retain(|path| !matcher.allows(path));
+    if paths.is_empty() {
+        return None;
+    }
+    Guard::note_rejected(repo.git_dir(), &paths);
+    let list = |paths: &mut dyn Iterator<Item = &String>| paths.map(|path| format!("\n    {path}")).collect::<String>();
+    let allowed = list(&mut guard.scope.paths.iter().chain(&guard.scope.always));
+    let how = if guard.by_hand {
+        format!("run `git sdd allow {} PATH...`", guard.id)
+    } else {
+        "stop and return the status NEEDS_CONTEXT, with the paths in `needs_files` and the reason in `question`".into()
+    };
+    Some(format!(
+        "Commit rejected: task {} may not change these files:{}\nIt may change:{}\n\
+         Take the others out with `git restore --staged -- PATH` and commit again.\nIf the task needs them, {how}.",
+        guard.id,
+        list(&mut paths.iter()),
+        if allowed.is_empty() { "\n    (nothing)" } else { &allowed },
+    ))
+}

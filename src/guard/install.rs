@@ -1,0 +1,144 @@
+//! Switching the hooks on for task worktrees, and for no other checkout.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::replace_file;
+use crate::git::{Repo, SLOT_PREFIX};
+use crate::ledger::Ledger;
+
+const SHIM: &str = include_str!("../../hooks/hook.sh");
+const TRANSACTION_SHIM: &str = include_str!("../../hooks/reference-transaction.sh");
+/// Relative to the configuration file that includes it.
+const SETTINGS: &str = "sdd/worktree.config";
+
+/// The hooks that `git commit` runs.
+const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+const OTHER_HOOKS: [&str; 10] = [
+    "applypatch-msg",
+    "pre-applypatch",
+    "post-applypatch",
+    "pre-merge-commit",
+    "pre-rebase",
+    "post-checkout",
+    "post-merge",
+    "post-rewrite",
+    "post-index-change",
+    "pre-auto-gc",
+];
+
+/// Names the one git directory in which the process may commit.
+pub const OWN_GIT_DIR: &str = "SDD_GIT_DIR";
+
+pub struct Hooks {
+    /// Whether a commit has to go through `git commit`, for the user's hooks to see it.
+    pub user_checks_commits: bool,
+    /// Brings the hooks into all of the repository's checkouts, for one process and its children.
+    parameters: String,
+}
+
+fn section() -> String {
+    format!("includeIf.gitdir:./worktrees/{SLOT_PREFIX}*")
+}
+
+fn folder(repo: &Repo) -> PathBuf {
+    repo.sdd_dir().join("hooks")
+}
+
+pub(super) fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+pub fn is_installed(repo: &Repo) -> Result<bool> {
+    Ok(repo.local_config(&format!("{}.path", section()))?.is_some())
+}
+
+/// Writes the hooks, and adds the one entry to git's configuration if it is not there.
+pub fn install(repo: &Repo) -> Result<Hooks> {
+    let (theirs, ours) = (repo.users_hooks()?, folder(repo));
+    let has = |name: &str| theirs != ours && is_executable(&theirs.join(name));
+    let user_checks_commits = COMMIT_HOOKS.into_iter().any(has);
+    let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(text(path)?)?.into_owned());
+    let (binary, user_hooks) = (quoted(&std::env::current_exe()?)?, quoted(&theirs)?);
+    let _writing = Ledger::lock(repo)?;
+    fs::create_dir_all(&ours)?;
+    for name in COMMIT_HOOKS.into_iter().chain(OTHER_HOOKS).chain(["pre-push", "reference-transaction"]) {
+        let shim = match name {
+            "reference-transaction" if !has(name) => TRANSACTION_SHIM,
+            "pre-push" => SHIM,
+            // The ref's own hook refuses every stray commit. This one only spares the user's hooks the work.
+            "pre-commit" if user_checks_commits => SHIM,
+            _ if has(name) => SHIM,
+            _ => {
+                fs::remove_file(ours.join(name)).ok();
+                continue;
+            }
+        };
+        let shim = shim.replace("@BINARY@ hook @NAME@ @USER_HOOKS@", &format!("{binary} hook {name} {user_hooks}"));
+        refresh(&ours.join(name), &shim, 0o755)?;
+    }
+    // Housekeeping that a task's commit set off would hold up that task, and lock refs that others need.
+    let settings = hooks_path_setting(&ours)? + "fsync = loose-object\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+    refresh(&repo.common_dir().join(SETTINGS), &settings, 0o644)?;
+    if !is_installed(repo)? {
+        repo.set_local_config(&format!("{}.path", section()), SETTINGS)?;
+    }
+    Ok(Hooks { user_checks_commits, parameters: parameters(repo)? })
+}
+
+/// Takes the entry out of git's configuration, and removes the hooks.
+pub fn uninstall(repo: &Repo) -> Result<()> {
+    if is_installed(repo)? {
+        repo.remove_local_config(&section())?;
+    }
+    fs::remove_file(repo.common_dir().join(SETTINGS)).ok();
+    fs::remove_dir_all(folder(repo)).ok();
+    Ok(())
+}
+
+impl Hooks {
+    /// The variables for an agent whose worktree has this git directory.
+    pub fn env(&self, git_dir: &Path) -> [(String, String); 2] {
+        [
+            ("GIT_CONFIG_PARAMETERS".into(), self.parameters.clone()),
+            (OWN_GIT_DIR.into(), git_dir.to_string_lossy().into()),
+        ]
+    }
+}
+
+fn parameters(repo: &Repo) -> Result<String> {
+    let common = text(repo.common_dir())?;
+    let literal =
+        ['\\', '*', '?', '['].into_iter().fold(common.to_owned(), |path, c| path.replace(c, &format!("\\{c}")));
+    let quote = |text: String| format!("'{}'", text.replace('\'', "'\\''"));
+    let include = |pattern: String| {
+        format!("{}={}", quote(format!("includeIf.gitdir:{pattern}.path")), quote(format!("{common}/{SETTINGS}")))
+    };
+    let inherited = std::env::var("GIT_CONFIG_PARAMETERS").ok().filter(|inherited| !inherited.is_empty());
+    Ok(inherited
+        .into_iter()
+        .chain([include(format!("{literal}/worktrees/*")), include(literal)])
+        .collect::<Vec<_>>()
+        .join(" "))
+}
+
+pub(super) fn hooks_path_setting(folder: &Path) -> Result<String> {
+    let quoted = text(folder)?.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    Ok(format!("[core]\nhooksPath = \"{quoted}\"\n"))
+}
+
+fn text(path: &Path) -> Result<&str> {
+    path.to_str().with_context(|| format!("the path {} is not UTF-8", path.display()))
+}
+
+/// Leaves a file that is right alone, since another run's agents may be using it.
+fn refresh(path: &Path, contents: &str, mode: u32) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents.as_bytes()) {
+        Ok(())
+    } else {
+        replace_file(path, contents.as_bytes(), mode)
+    }
+}

@@ -1,0 +1,209 @@
+//! The run branch between runners: making it, and learning from it what the ledger does not know.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use anyhow::{Context, Result, bail};
+
+use crate::engine::job::Landing;
+use crate::engine::planning::{self, identity};
+use crate::engine::{Event, Journal, Key, Run};
+use crate::error::needs_person;
+use crate::git::{Change, Entry, Repo, Sha};
+use crate::ledger::names;
+use crate::plan::{Plan, untick};
+use crate::trailers::Trailers;
+
+/// How far history is searched for landings: this far in any case, and on while commits still have the plan.
+const NEAR: usize = 200;
+const FAR: usize = 50_000;
+
+pub(super) struct Wanted<'a> {
+    pub new: bool,
+    /// The plan's text is not the one that the run had.
+    pub edited: bool,
+    pub plan: Option<&'a Plan>,
+}
+
+/// Why the run branch may not move now, if it may not.
+pub fn occupied(repo: &Repo, run: &str) -> Result<Option<String>> {
+    let place = repo.checked_out_at(&format!("sdd/{run}"))?;
+    let advice = "and is never moved under you; switch to another branch there, then run this again";
+    Ok(place.map(|place| format!("sdd/{run} is checked out in {}, {advice}", place.display())))
+}
+
+/// Moves the run branch from where it is known to be. Returns false if it is elsewhere.
+pub fn advance(repo: &Repo, run: &str, from: Option<Sha>, to: Sha) -> Result<bool> {
+    let moved =
+        repo.swap_ref(&names::branch(run), from, to).with_context(|| format!("cannot move the branch sdd/{run}"))?;
+    if moved {
+        repo.set_ref(&names::tip(run), to)?;
+    }
+    Ok(moved)
+}
+
+/// The landings of this plan that `tip` holds and `known` does not, oldest first.
+fn landings(repo: &Repo, plan: &str, tip: Sha, known: Option<Sha>) -> Vec<(Sha, Trailers)> {
+    let mut found = Vec::new();
+    let mut seen: HashSet<_> = known.into_iter().collect();
+    let mut next = VecDeque::from([tip]);
+    while let Some(sha) = next.pop_front().filter(|_| seen.len() < FAR) {
+        let Some(commit) = seen.insert(sha).then(|| repo.read_commit(sha).ok()).flatten() else { continue };
+        let ours: Vec<_> =
+            Trailers::read(&commit.message).into_iter().filter(|trailers| trailers.are_of(plan)).collect();
+        // Under a landing's second parent lies only that task's work.
+        let parents = if ours.is_empty() && known.is_none() { commit.parents.len() } else { 1 };
+        if seen.len() < NEAR || !ours.is_empty() || repo.entry(commit.tree, plan).is_ok_and(|entry| entry.is_some()) {
+            next.extend(commit.parents.iter().take(parents));
+        }
+        found.extend(ours.into_iter().map(|trailers| (sha, trailers)));
+    }
+    found.reverse();
+    found
+}
+
+/// Matches landings to tasks: one in hand by its head, any other by its title.
+fn identify(run: &Run, landings: Vec<(Sha, Trailers)>, among: impl Fn(Key) -> bool) -> Vec<Landing> {
+    let mut by_title: HashMap<_, Vec<_>> = HashMap::new();
+    for task in run.planned().filter(|task| among(task.key())) {
+        by_title.entry(identity(&task.def.title)).or_default().push(task);
+    }
+    let identify = |(commit, trailers): (Sha, Trailers)| {
+        let (base, head) = trailers.range?;
+        let titled = trailers.task.as_ref().and_then(|(id, title)| {
+            let tasks = by_title.get_mut(&identity(title)).filter(|tasks| !tasks.is_empty())?;
+            Some(tasks.remove(tasks.iter().position(|task| task.def.id == *id).unwrap_or(0)).key())
+        });
+        let unplanned = run.all().iter().filter(|task| task.import.is_some() || task.key() == Key::WHOLE);
+        let by_head = || {
+            unplanned
+                .clone()
+                .find(|task| task.in_hand().is_some_and(|attempt| attempt.head == head))
+                .map(|task| task.key())
+        };
+        Some(Landing { key: titled.or_else(by_head)?, commit, base, head })
+    };
+    landings.into_iter().filter_map(identify).collect()
+}
+
+fn record_landings(repo: &Repo, journal: &mut Journal, tip: Sha, known: Option<Sha>) {
+    let run = journal.run();
+    let found = identify(run, landings(repo, &run.opening.plan, tip, known), |key| !run[key].is_landed());
+    found.into_iter().for_each(|landing| planning::landed(journal, landing));
+}
+
+/// For a run with no ledger: takes from trailers what has landed, on its branch or in what it starts from.
+/// Returns the branch's tip, if there is one.
+pub(super) fn recall(repo: &Repo, journal: &mut Journal) -> Result<Option<Sha>> {
+    let start = journal.run().opening.start;
+    let branch = repo.find_ref(&names::branch(journal.run().name()))?;
+    let unmerged = branch.filter(|&tip| !repo.contains(start, tip).unwrap_or(false));
+    record_landings(repo, journal, unmerged.unwrap_or(start), None);
+    Ok(branch)
+}
+
+/// Records what happened to the branch behind the ledger's back: a landing without its note, commits, a rewrite.
+pub(super) fn reconcile(repo: &Repo, journal: &mut Journal) -> Result<()> {
+    let (name, known) = (journal.run().name().to_owned(), journal.run().tip);
+    let Some(tip) = repo.find_ref(&names::branch(&name))?.filter(|&tip| tip != known) else { return Ok(()) };
+    if repo.contains(tip, known).unwrap_or(false) {
+        record_landings(repo, journal, tip, Some(known));
+    } else {
+        if repo.has_commit(known) {
+            repo.set_ref(&names::saved(&name, known), known)?;
+        }
+        planning::uproot(journal);
+        let run = journal.run();
+        let still = identify(run, landings(repo, &run.opening.plan, tip, None), |key| run[key].is_landed());
+        let still: HashSet<_> = still.iter().map(|landing| landing.key).collect();
+        let gone = run.planned().filter(|task| task.is_landed() && !still.contains(&task.key())).map(|task| task.key());
+        let start = repo.merge_base(repo.head()?, tip)?.filter(|&fork| fork != tip).unwrap_or(run.start);
+        gone.collect::<Vec<_>>().into_iter().for_each(|key| planning::unlanded(journal, key));
+        journal.record(Key::WHOLE, Event::Branched { start, tip });
+        journal.record(Key::WHOLE, Event::Moved { tip });
+    }
+    if journal.run().tip != tip {
+        journal.record(Key::WHOLE, Event::Moved { tip });
+    }
+    repo.set_ref(&names::tip(&name), tip)
+}
+
+/// Makes sure that the branch exists, starts from the right commit and has the run's plan.
+pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, warnings: &mut Vec<String>) -> Result<()> {
+    let name = journal.run().name().to_owned();
+    let branch = if wanted.new { recall(repo, journal)? } else { repo.find_ref(&names::branch(&name))? };
+    let run = journal.run();
+    if run.is_complete() {
+        return Ok(());
+    }
+    if let Some(reason) = occupied(repo, &name)? {
+        return Err(needs_person(reason));
+    }
+    let head = repo.head()?;
+    let from_head = run.opening.follows.is_none() && run.opening.stack.is_empty();
+    let on_origin = from_head && repo.current_branch()? == run.opening.origin;
+    // Until a task starts, and again once the branch is merged, the run follows the user's HEAD.
+    let (start, bare) = match branch {
+        Some(tip) if wanted.new && !repo.contains(run.opening.start, tip)? => {
+            (repo.merge_base(run.opening.start, tip)?.unwrap_or(tip), tip)
+        }
+        _ if wanted.new => (run.opening.start, run.opening.start),
+        _ if on_origin
+            && head != run.start
+            && run.active.is_empty()
+            && (run.pristine || repo.contains(head, run.tip)?) =>
+        {
+            (head, head)
+        }
+        _ => (run.start, run.tip),
+    };
+    let rebranched = wanted.new || bare != run.tip;
+    let tip = match wanted.plan.filter(|_| run.copy.on_branch && (rebranched || wanted.edited)) {
+        Some(plan) => with_plan(repo, run, plan, bare)?,
+        None => bare,
+    };
+    if branch != Some(tip) && !advance(repo, &name, branch, tip)? {
+        bail!("sdd/{name} moved while the run was starting; run this again");
+    }
+    if rebranched && start == head {
+        warnings.extend(left_behind(repo, &run.opening.plan)?);
+    }
+    let (pristine, moved) = (run.pristine, tip != run.tip);
+    if rebranched || (pristine && moved) {
+        journal.record(Key::WHOLE, Event::Branched { start, tip });
+    }
+    if (rebranched && bare != start) || (!rebranched && !pristine && moved) {
+        journal.record(Key::WHOLE, Event::Moved { tip });
+    }
+    Ok(())
+}
+
+/// `tip`, or a commit on it that has the run's plan with the landed tasks ticked.
+fn with_plan(repo: &Repo, run: &Run, plan: &Plan, tip: Sha) -> Result<Sha> {
+    let path = &run.opening.plan;
+    let mut text = plan.source.clone();
+    run.planned().enumerate().filter(|(_, task)| task.is_landed()).for_each(|(index, _)| plan.tick(index, &mut text));
+    let blob = repo.write_as_file(path, &text)?;
+    let old = repo.entry(tip, path)?;
+    let unticked = |sha| repo.read_blob(sha).map(|bytes| untick(&String::from_utf8_lossy(&bytes)));
+    if let Some(old) = old
+        && (old.sha == blob || old.is_symlink() || unticked(old.sha)? == unticked(blob)?)
+    {
+        return Ok(tip);
+    }
+    let tree =
+        repo.edit_tree(Some(tip), &[Change::new(path, Some(old.map_or(Entry::file(blob), |old| old.holding(blob))))])?;
+    let subject = if old.is_some() { "Update the plan" } else { "Add the plan" };
+    repo.commit(tree, &[tip], &Trailers { plan: path.clone(), ..Trailers::default() }.message(subject))
+}
+
+fn left_behind(repo: &Repo, plan: &str) -> Result<Option<String>> {
+    let mut paths = repo.uncommitted()?;
+    paths.retain(|path| {
+        path != plan && path != crate::config::FILE_NAME && !(path.ends_with('/') && plan.starts_with(path))
+    });
+    let more = if paths.len() > 3 { format!(" and {} more", paths.len() - 3) } else { String::new() };
+    paths.truncate(3);
+    Ok((!paths.is_empty()).then(|| {
+        format!("uncommitted changes stay behind, and the tasks will not see them: {}{more}", paths.join(", "))
+    }))
+}

@@ -1,0 +1,193 @@
+//! Taking an implementer's work out of its worktree: all of it under refs, and what is in scope as audited commits.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::site::{HOOK_LOG, Site};
+use super::slot::{Slot, Snapshot, State};
+use crate::engine::event::Work;
+use crate::git::{Sha, Worktree};
+use crate::guard::Guard;
+use crate::guard::audit::{audit, sift};
+use crate::plan::Matcher;
+use crate::process::{Cancel, Ended, Job};
+use crate::trailers::defuse;
+
+/// A hook that reformats files fails the first commit and passes the second.
+const COMMIT_TRIES: u32 = 2;
+
+struct Collector<'a> {
+    site: &'a Site,
+    slot: &'a mut Slot,
+    guard: &'a Guard,
+    matcher: Matcher,
+    strays: BTreeSet<String>,
+    removed: BTreeSet<String>,
+    saved: Option<Sha>,
+}
+
+/// The audited head, and the tree that adds the uncommitted changes that are in scope.
+#[derive(Clone, Copy)]
+struct Audited {
+    head: Sha,
+    tree: Sha,
+    pending: bool,
+    /// The worktree holds exactly `tree`.
+    exact: bool,
+}
+
+/// With a `message` the work is finished, and what is uncommitted is committed. Without one that is kept as a draft.
+pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str>, cancel: &Cancel) -> Result<Work> {
+    slot.state = State::Unknown;
+    let (strays, removed) = (BTreeSet::new(), BTreeSet::new());
+    let mut collector = Collector { site, slot, guard, matcher: guard.scope.matcher(), strays, removed, saved: None };
+    let mut work = collector.look()?;
+    let unresolved = if message.is_some() { collector.unresolved(work.tree)? } else { Vec::new() };
+    let message = message.filter(|_| unresolved.is_empty()).map(defuse);
+    if let Some(message) = &message {
+        for _ in 0..COMMIT_TRIES {
+            if work.pending && !cancel.is_cancelled() {
+                work = collector.commit(work, message, cancel)?;
+            }
+        }
+    }
+    let finished = message.is_some() && !work.pending;
+    let repo = site.repo();
+    let mut head = work.head;
+    if !guard.conflicts.is_empty() {
+        // The automatic merge has markers in it, so it must not stay in the history.
+        let merge = repo.read_commit(guard.start)?;
+        let resolved =
+            || repo.commit(work.tree, &merge.parents, &format!("{}\nThe conflicts are resolved.", merge.message));
+        head = if finished { resolved()? } else { guard.start };
+    }
+    let unfinished = !finished && (work.tree != repo.read_commit(head)?.tree || collector.saved.is_some());
+    let draft = unfinished
+        .then(|| site.keep(guard.key, repo.commit_aside(work.tree, &[head], "Unfinished work")?))
+        .transpose()?;
+    if head != guard.start {
+        site.keep(guard.key, head)?;
+    }
+    let ignored = collector.ignored(work.tree)?;
+    let Collector { slot, strays, removed, saved, .. } = collector;
+    slot.state = if work.exact && !work.pending && head == work.head { State::Clean(head) } else { State::Soiled };
+    Ok(Work {
+        head,
+        content: site.content(head)?,
+        draft,
+        saved,
+        removed: removed.difference(&strays).cloned().collect(),
+        strays: strays.into_iter().collect(),
+        rejected: Guard::rejected(&slot.worktree()?.git_dir),
+        ignored,
+        unresolved,
+        refused: message.is_some() && work.pending && !cancel.is_cancelled(),
+    })
+}
+
+impl Collector<'_> {
+    fn look(&mut self) -> Result<Audited> {
+        let repo = self.site.repo();
+        let Snapshot { head, tree } = self.slot.snapshot(self.site, Some(&self.matcher))?;
+        let audited = audit(repo, self.guard.start, head, &self.matcher)?;
+        let uncommitted = repo.changes(head, tree)?;
+        let dirty = !uncommitted.is_empty();
+        let (kept, removed) = sift(uncommitted, &self.matcher);
+        let exact = audited.head == head && removed.is_empty();
+        if !exact {
+            let message = format!("All that task {} left in its worktree", self.guard.id);
+            self.saved =
+                Some(self.site.save(if dirty { repo.commit_aside(tree, &[head], &message)? } else { head })?);
+        }
+        let tree = if exact { tree } else { repo.edit_tree(Some(audited.head), &kept)? };
+        self.strays.extend(audited.strays);
+        self.removed.extend(removed);
+        Ok(Audited { head: audited.head, tree, pending: tree != repo.read_commit(audited.head)?.tree, exact })
+    }
+
+    fn commit(&mut self, work: Audited, message: &str, cancel: &Cancel) -> Result<Audited> {
+        let (site, worktree) = (self.site, self.slot.worktree()?);
+        if !site.hooks.user_checks_commits {
+            let head = site.repo().commit(work.tree, &[work.head], message)?;
+            worktree.set_head(head)?;
+            return Ok(Audited { head, pending: false, ..work });
+        }
+        // The user's hooks may do anything to the files, so they are under a ref first.
+        let before = site.repo().commit_aside(work.tree, &[work.head], message)?;
+        site.repo().set_ref(&crate::ledger::names::saved(&site.name, before), before)?;
+        worktree.set_head(work.head)?;
+        worktree.stage(work.tree)?;
+        let env = [site.env(self.slot.number), site.hooks.env(&worktree.git_dir).into()].concat();
+        let (log, timeout) = (site.log(self.guard.key, HOOK_LOG)?, site.workspace.config().test_timeout);
+        let command = &Worktree::commit_command();
+        let job =
+            Job { command, cwd: &worktree.path, env: &env, stdin: message, log: &log, timeout, idle_timeout: timeout };
+        let ended = site.local.run(&job, cancel, None)?;
+        let after = self.look()?;
+        // A hook that was cut short or failed may have stashed or dropped the changes.
+        let lost = ended != Ended::Exited(0) && !after.pending && after.head == work.head;
+        if ended == Ended::Exited(0) {
+            site.repo().delete_refs(&[crate::ledger::names::saved(&site.name, before)])?;
+        }
+        Ok(if lost { Audited { exact: false, ..work } } else { after })
+    }
+
+    /// The files of the automatic merge that still have markers.
+    fn unresolved(&self, tree: Sha) -> Result<Vec<String>> {
+        let mut unresolved = Vec::new();
+        for path in &self.guard.conflicts {
+            let Some(entry) = self.site.repo().entry(tree, path)?.filter(|entry| !entry.is_submodule()) else {
+                continue;
+            };
+            let bytes = self.site.repo().read_blob(entry.sha)?;
+            if bytes
+                .split(|&byte| byte == b'\n')
+                .any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+            {
+                unresolved.push(path.clone());
+            }
+        }
+        Ok(unresolved)
+    }
+
+    /// A declared file that is on disk and not in the snapshot can only be ignored.
+    fn ignored(&self, tree: Sha) -> Result<Vec<String>> {
+        let root = &self.slot.worktree()?.path;
+        let declared =
+            self.guard.scope.paths.iter().filter(|path| !crate::plan::is_lockfile(path) && root.join(path).is_file());
+        Ok(declared
+            .filter(|path| self.site.repo().entry(tree, path).is_ok_and(|entry| entry.is_none()))
+            .cloned()
+            .collect())
+    }
+}
+
+/// Puts unfinished work back into a worktree at `guard.start`, uncommitted, with any saved file that is now in scope.
+pub fn restore(site: &Site, slot: &mut Slot, guard: &Guard, work: &Work) -> Result<()> {
+    let repo = site.repo();
+    let Some(draft) = work.draft else { return Ok(()) };
+    let draft = repo.read_commit(draft)?;
+    let under = draft.parents.first().copied().unwrap_or(guard.start);
+    let mut trees = vec![draft.tree];
+    // Saved strays stay in the clone that saved them.
+    if let Some(saved) = work.saved.filter(|&saved| repo.has_commit(saved)) {
+        let (allowed, _) = sift(repo.changes(draft.tree, saved)?, &guard.scope.matcher());
+        let strays: Vec<_> = allowed
+            .into_iter()
+            .filter(|change| work.removed.contains(&change.path()) || work.strays.contains(&change.path()))
+            .collect();
+        trees.insert(0, repo.edit_tree(Some(draft.tree), &strays)?);
+    }
+    for tree in trees {
+        let merged = (under != guard.start)
+            .then(|| repo.merge(guard.start, repo.commit_aside(tree, &[under], "Unfinished work")?));
+        let merged = merged.transpose()?;
+        if merged.as_ref().is_none_or(|merge| merge.conflicts.is_empty()) {
+            slot.state = State::Soiled;
+            slot.worktree()?.stage(merged.map_or(tree, |merge| merge.tree))?;
+            return slot.worktree()?.unstage();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The concerns file beside the plan.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::landing::land;
+use super::site::Site;
+use crate::engine::item::{Kind, Settlement, Tracked};
+use crate::engine::job::Outcome;
+use crate::engine::{Key, Run};
+use crate::git::{Change, Entry, Sha};
+use crate::trailers::Trailers;
+use crate::ui::text::{one_line, plain};
+
+fn path(plan: &str) -> String {
+    let plan = Path::new(plan);
+    let name = match plan.file_stem().unwrap_or_default().to_string_lossy() {
+        stem if stem == "plan" => "implementation-concerns.md".into(),
+        stem => format!("{stem}-concerns.md"),
+    };
+    plan.with_file_name(name).to_string_lossy().into()
+}
+
+/// The file's text, unless there are no concerns.
+pub fn text(run: &Run) -> Option<String> {
+    let mut text = String::new();
+    for task in run.planned().filter(|task| task.is_landed()).chain([&run[Key::WHOLE]]) {
+        let stands = |tracked: &&Tracked| {
+            (tracked.item.kind == Kind::Concern && tracked.is(Settlement::Noted)) || tracked.is(Settlement::Parked)
+        };
+        let mut entries = Vec::new();
+        for tracked in task.items.iter().filter(stands) {
+            let parked = tracked.ruling.iter().filter(|ruled| ruled.settlement == Settlement::Parked);
+            let entry = parked
+                .fold(tracked.item.located(), |entry, ruled| format!("{entry}\nA parked finding: {}", ruled.reason));
+            let entry = format!("- {}\n", plain(entry.trim()).replace('\n', "\n  "));
+            if !entries.contains(&entry) {
+                entries.push(entry);
+            }
+        }
+        if !entries.is_empty() {
+            let heading = if task.key() == Key::WHOLE {
+                task.def.title.clone()
+            } else {
+                format!("Task {}: {}", task.def.id, task.def.title)
+            };
+            text += &format!("\n## {}\n\n{}", one_line(&heading), entries.concat());
+        }
+    }
+    (!text.is_empty()).then(|| format!("# Implementation concerns\n{text}"))
+}
+
+/// Writes, replaces or removes the file on the run branch.
+pub fn conclude(site: &Site, tip: Sha, text: Option<&str>) -> Result<Outcome> {
+    let (repo, path) = (site.repo(), path(&site.plan_path));
+    if !site.plan_on_branch {
+        return Ok(Outcome::Concluded(tip));
+    }
+    let old = repo.read_text(tip, &path)?.map(|(_, old)| old);
+    // A file of that name that we did not write is the user's.
+    let theirs = text.is_none() && old.as_ref().is_some_and(|old| !old.starts_with("# Implementation concerns\n"));
+    if old.as_deref() == text || theirs {
+        return Ok(Outcome::Concluded(tip));
+    }
+    let entry = text.map(|text| repo.write_blob(text.as_bytes())).transpose()?.map(Entry::file);
+    let tree = repo.edit_tree(Some(tip), &[Change::new(&path, entry)])?;
+    let subject = if text.is_some() { "Record the concerns" } else { "Remove the concerns, which no longer stand" };
+    let commit =
+        repo.commit(tree, &[tip], &Trailers { plan: site.plan_path.clone(), ..Trailers::default() }.message(subject))?;
+    Ok(land(site, tip, commit)?.unwrap_or(Outcome::Concluded(commit)))
+}

@@ -1,0 +1,94 @@
+//! Which run a plan, or no plan, stands for.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::engine::{Journal, Run};
+use crate::error::bad_input;
+use crate::git::Repo;
+use crate::ledger::{Ledger, names};
+use crate::trailers::Trailers;
+
+/// How a run knows its plan: by its path in the repository, or by its absolute path if it lies outside.
+pub fn plan_path(repo: &Repo, path: &Path) -> Result<String> {
+    let absolute = std::path::absolute(path)?;
+    // The file itself may be gone, on another branch.
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
+    let real: PathBuf = folder.zip(absolute.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name));
+    let known = real.strip_prefix(repo.root()).unwrap_or(&real).to_str();
+    known.map(String::from).ok_or_else(|| bad_input(format!("the path {} is not UTF-8", path.display())))
+}
+
+/// The names that a plan's run may have, best first: its stem, then with one more folder in front each time.
+fn candidates(plan: &str) -> impl Iterator<Item = String> {
+    let path = Path::new(plan);
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let folders =
+        path.parent().into_iter().flat_map(|folder| folder.iter().rev()).map(|folder| folder.to_string_lossy());
+    let mut all = vec![stem.clone()];
+    for folder in folders.filter(|folder| folder != "/") {
+        all.push(format!("{folder}-{}", all[all.len() - 1]));
+    }
+    if all.len() > 1 && ["plan", "tasks"].iter().any(|common| stem.eq_ignore_ascii_case(common)) {
+        all.remove(0);
+    }
+    let last = all[all.len() - 1].clone();
+    all.into_iter().chain((2..10).map(move |number| format!("{last}-{number}"))).map(|name| names::slug(&name))
+}
+
+/// The name of this plan's run, and its ledger if it has begun.
+pub fn run_of(repo: &Arc<Repo>, plan: &str) -> Result<(String, Option<(Ledger, Journal)>)> {
+    let mut free = None;
+    for name in candidates(plan) {
+        match Ledger::open(repo, &name)? {
+            Some(found) if found.1.run().opening.plan == plan => return Ok((name, Some(found))),
+            None if free.is_none() && branch_is_free(repo, &name, plan)? => free = Some(name),
+            _ => {}
+        }
+    }
+    free.map(|name| (name, None))
+        .ok_or_else(|| bad_input(format!("every branch name for {plan} is taken; rename the plan")))
+}
+
+/// A branch with no ledger is this plan's if its last commit of ours says so. Any other is not ours to move.
+fn branch_is_free(repo: &Repo, name: &str, plan: &str) -> Result<bool> {
+    let Some(tip) = repo.find_ref(&names::branch(name))? else { return Ok(true) };
+    let ours = repo.first_parents(tip).take(1_000).find_map(|commit| Trailers::read(&commit.message).pop());
+    // A runner that was killed just after it made the branch left it at HEAD.
+    Ok(ours.is_some_and(|trailers| trailers.are_of(plan)) || tip == repo.head()?)
+}
+
+/// All runs, the one that was last worked on first.
+pub fn all_runs(repo: &Arc<Repo>) -> Result<Vec<(Ledger, Journal)>> {
+    let mut runs = Vec::new();
+    for name in Ledger::runs(repo)? {
+        runs.extend(Ledger::open(repo, &name)?);
+    }
+    runs.sort_by_key(|(_, journal)| std::cmp::Reverse(journal.run().updated_at));
+    Ok(runs)
+}
+
+/// The run of a plan, which may also be given by its run's name or branch.
+pub fn named(repo: &Arc<Repo>, plan: &Path) -> Result<Option<(Ledger, Journal)>> {
+    let name = plan.to_string_lossy();
+    let name = name.strip_prefix("sdd/").unwrap_or(&name);
+    match run_of(repo, &plan_path(repo, plan)?)? {
+        (_, None) if !plan.is_file() && names::slug(name) == name => Ledger::open(repo, name),
+        (_, found) => Ok(found),
+    }
+}
+
+/// The run that a command is about: that of the plan, or else the latest that `fits`, or else the latest.
+pub fn run_for(repo: &Arc<Repo>, plan: Option<&Path>, fits: impl Fn(&Run) -> bool) -> Result<(Ledger, Journal)> {
+    if let Some(plan) = plan {
+        let unknown = || bad_input(format!("{0} has no run yet; start it with `git sdd run {0}`", plan.display()));
+        return named(repo, plan)?.ok_or_else(unknown);
+    }
+    let mut runs = all_runs(repo)?;
+    if runs.is_empty() {
+        return Err(bad_input("there is no run in this repository; start one with `git sdd run PLAN`"));
+    }
+    Ok(runs.swap_remove(runs.iter().position(|(_, journal)| fits(journal.run())).unwrap_or(0)))
+}

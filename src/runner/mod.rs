@@ -1,0 +1,35 @@
+//! Carries out the engine's jobs, and turns what comes of them into outcomes.
+
+pub mod branch;
+pub mod call;
+pub mod collect;
+mod concerns;
+mod dispatch;
+pub mod interrupt;
+mod jobs;
+mod landing;
+pub mod locate;
+pub mod pool;
+mod provision;
+pub mod session;
+pub mod site;
+pub mod slot;
+mod testing;
+mod workspace;
+
+pub use dispatch::drive;
+pub use session::Session;
+pub use workspace::Workspace;
+
+use crate::engine::{Key, Record, Run};
+
+/// Follows a run as it goes. `run` already holds all records of the same turn.
+pub trait Observer {
+    fn record(&mut self, run: &Run, record: &Record);
+
+    /// What a task's agent is doing now.
+    fn activity(&mut self, _run: &Run, _key: Key, _text: &str) {}
+
+    /// Something worth knowing that the ledger does not hold.
+    fn warning(&mut self, text: &str);
+}

@@ -1,0 +1,139 @@
+//! The pool of worktrees: bounded, with stable paths, and shared by all of a repository's runs.
+
+use std::fs;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::slot::Slot;
+use crate::engine::Key;
+use crate::git::{Repo, SLOT_PREFIX, Worktree};
+use crate::guard::Guard;
+use crate::ledger::lock::Lock;
+
+/// A slot for the length of a job. Whoever is warming it up finishes first.
+#[derive(Clone)]
+pub struct Lease(Arc<Mutex<Slot>>);
+
+impl Lease {
+    pub fn slot(&self) -> MutexGuard<'_, Slot> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Pool {
+    repo: Arc<Repo>,
+    /// How many slots are worth keeping for tasks that may be resumed in them.
+    bound: usize,
+    seats: Vec<Seat>,
+}
+
+struct Seat {
+    number: u32,
+    lease: Lease,
+    /// The task that used it last.
+    owner: Option<Key>,
+    busy: bool,
+    _lock: Lock,
+}
+
+/// The numbers of the slots that git knows.
+pub fn numbers(repo: &Repo) -> Vec<u32> {
+    let entries = fs::read_dir(repo.common_dir().join("worktrees")).into_iter().flatten().flatten();
+    let mut numbers: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.strip_prefix(SLOT_PREFIX)?.parse().ok()).collect();
+    numbers.sort_unstable();
+    numbers
+}
+
+pub fn guard_of(repo: &Repo, number: u32) -> Option<Guard> {
+    Guard::read(&Worktree::git_dir_of(repo, &Slot::name_of(number)))
+}
+
+pub fn lock_slot(repo: &Repo, number: u32) -> Result<Option<Lock>> {
+    Lock::take(&repo.sdd_dir().join("locks").join(format!("slot-{number}")))
+}
+
+impl Pool {
+    pub fn new(repo: &Arc<Repo>, bound: usize) -> Pool {
+        Pool { repo: repo.clone(), bound, seats: Vec::new() }
+    }
+
+    /// Takes the slots in which a dead runner of this run had agents. `is_open` says whether a task's call still is.
+    pub fn reclaim(&mut self, run: &str, is_open: impl Fn(&Guard) -> bool) -> Result<()> {
+        for number in numbers(&self.repo) {
+            let Some(guard) = guard_of(&self.repo, number).filter(|guard| guard.run == run) else { continue };
+            if !is_open(&guard) {
+                Guard::remove(&Worktree::git_dir_of(&self.repo, &Slot::name_of(number)));
+            } else if !guard.by_hand
+                && let Some(lock) = lock_slot(&self.repo, number)?
+            {
+                self.seat(number, lock).owner = Some(guard.key);
+            }
+        }
+        Ok(())
+    }
+
+    fn seat(&mut self, number: u32, lock: Lock) -> &mut Seat {
+        let lease = Lease(Arc::new(Mutex::new(Slot::new(number))));
+        self.seats.push(Seat { number, lease, owner: None, busy: false, _lock: lock });
+        self.seats.last_mut().expect("one was just added")
+    }
+
+    /// Takes this slot for the pool, unless a runner has it or there is someone's work in it.
+    fn claim(&mut self, number: u32) -> Result<Option<usize>> {
+        if self.seats.iter().any(|seat| seat.number == number) {
+            return Ok(None);
+        }
+        let lock = lock_slot(&self.repo, number)?.filter(|_| guard_of(&self.repo, number).is_none());
+        Ok(lock.map(|lock| {
+            self.seat(number, lock);
+            self.seats.len() - 1
+        }))
+    }
+
+    fn grow(&mut self) -> Result<usize> {
+        (1..).find_map(|number| self.claim(number).transpose()).expect("some number is free")
+    }
+
+    /// At least `count` slots, for warming up.
+    pub fn reserve(&mut self, count: usize) -> Result<Vec<Lease>> {
+        while self.seats.len() < count {
+            self.grow()?;
+        }
+        Ok(self.leases())
+    }
+
+    pub fn leases(&self) -> Vec<Lease> {
+        self.seats.iter().map(|seat| seat.lease.clone()).collect()
+    }
+
+    /// A slot for this task's job: the one that its session is in, its last one, one that nobody will miss,
+    /// a new one, or one that a waiting task has to give up.
+    pub fn lease(&mut self, key: Key, session: Option<u32>, may_resume: impl Fn(Key) -> bool) -> Result<Lease> {
+        if let Some(number) = session.filter(|_| self.seats.len() < self.bound) {
+            self.claim(number)?;
+        }
+        let idle = |wanted: &dyn Fn(&Seat) -> bool| self.seats.iter().position(|seat| !seat.busy && wanted(seat));
+        let unwanted = |seat: &Seat| !seat.owner.is_some_and(&may_resume);
+        let found = idle(&|seat| Some(seat.number) == session && (seat.owner == Some(key) || unwanted(seat)))
+            .or_else(|| idle(&|seat| seat.owner == Some(key)))
+            .or_else(|| idle(&unwanted))
+            .or_else(|| idle(&|_| self.seats.len() >= self.bound));
+        let position = found.map_or_else(|| self.grow(), Ok)?;
+        self.seats.iter_mut().filter(|seat| seat.owner == Some(key)).for_each(|seat| seat.owner = None);
+        let seat = &mut self.seats[position];
+        (seat.owner, seat.busy) = (Some(key), true);
+        Ok(seat.lease.clone())
+    }
+
+    /// Ends the task's lease. With `recorded`, the ledger now knows of all work in the slot.
+    pub fn release(&mut self, key: Key, recorded: bool) {
+        if let Some(seat) = self.seats.iter_mut().find(|seat| seat.busy && seat.owner == Some(key)) {
+            seat.busy = false;
+            if recorded {
+                Guard::remove(&Worktree::git_dir_of(&self.repo, &Slot::name_of(seat.number)));
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What a worktree needs beyond its commit: submodules, the files of `.worktreeinclude`, and `setup`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::site::Site;
+use crate::engine::Key;
+use crate::git::{Change, Sha, Worktree};
+use crate::guard::decoy::with_decoy;
+use crate::plan::{is_lockfile, lockfiles_of};
+use crate::process::{Cancel, Ended, Shell};
+
+const FILE: &str = "sdd-provisions.json";
+const INCLUDE_LIST: &str = ".worktreeinclude";
+
+/// Kept in the worktree's git directory, so that the next run finds it warm.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Provisions {
+    /// The commit that it was last supplied for.
+    pub at: Option<Sha>,
+    /// The setup command that has succeeded for that commit's lockfiles.
+    setup: Option<String>,
+    /// What was put in that git does not ignore. It is nobody's work, and is not cleaned away.
+    pub made: Vec<String>,
+    #[serde(skip)]
+    included: bool,
+}
+
+impl Provisions {
+    pub fn read(git_dir: &Path) -> Provisions {
+        fs::read(git_dir.join(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+
+    pub fn covers(&self, path: &str) -> bool {
+        self.made.iter().any(|made| made == path || (made.ends_with('/') && path.starts_with(made)))
+    }
+
+    /// Supplies a clean worktree at `commit`. Returns why `setup` failed, if it did.
+    pub fn supply(
+        &mut self,
+        site: &Site,
+        worktree: &Worktree,
+        slot: u32,
+        commit: Sha,
+        cancel: &Cancel,
+    ) -> Result<Option<String>> {
+        let (repo, setup) = (site.repo(), site.workspace.setup.as_ref());
+        let has_submodules = repo.entry(commit, ".gitmodules")?.is_some();
+        let matters = has_submodules || setup.is_some();
+        let changes = self.at.filter(|_| matters).and_then(|at| repo.changes(at, commit).ok());
+        let any = |wanted: &dyn Fn(&Change) -> bool| changes.as_ref().is_none_or(|changes| changes.iter().any(wanted));
+        if has_submodules {
+            worktree.update_submodules()?;
+        }
+        let mut added = !std::mem::replace(&mut self.included, true) && include(site, &worktree.path)?;
+        // Where a manifest has no lockfile, it is its own.
+        let pins = |change: &Change| {
+            let (path, absent) =
+                (change.path(), |lock: &String| repo.entry(commit, lock).is_ok_and(|entry| entry.is_none()));
+            let locks = lockfiles_of(&path);
+            is_lockfile(&path) || (!locks.is_empty() && locks.iter().all(absent)) || path.ends_with("requirements.txt")
+        };
+        let mut failure = None;
+        if let Some(command) = setup.filter(|&command| self.setup.as_ref() != Some(command) || any(&pins)) {
+            self.setup = None;
+            self.write(worktree)?;
+            failure = run_setup(site, worktree, slot, command, cancel)?;
+            self.setup = failure.is_none().then(|| command.clone());
+            added = true;
+        }
+        if added {
+            self.note_made(site, worktree, commit)?;
+        }
+        self.at = Some(commit);
+        self.write(worktree)?;
+        Ok(failure)
+    }
+
+    fn note_made(&mut self, site: &Site, worktree: &Worktree, commit: Sha) -> Result<()> {
+        let survey = worktree.survey(true)?;
+        let files = survey.files.iter().map(|path| String::from_utf8_lossy(path).into_owned());
+        let (tracked, untracked): (Vec<_>, Vec<_>) =
+            files.partition(|path| site.repo().entry(commit, path).is_ok_and(|entry| entry.is_some()));
+        if !tracked.is_empty() {
+            worktree.check_out(commit)?;
+        }
+        self.made = untracked.into_iter().chain(survey.folders).collect();
+        Ok(())
+    }
+
+    fn write(&self, worktree: &Worktree) -> Result<()> {
+        Ok(fs::write(worktree.git_dir.join(FILE), serde_json::to_vec(self)?)?)
+    }
+}
+
+fn run_setup(site: &Site, worktree: &Worktree, slot: u32, command: &str, cancel: &Cancel) -> Result<Option<String>> {
+    let log = site.log(Key::WHOLE, &format!("setup-{slot}.log"))?;
+    let shell = Shell {
+        command,
+        cwd: &worktree.path,
+        env: &site.env(slot),
+        log: &log,
+        timeout: site.workspace.config().test_timeout,
+    };
+    let ended = with_decoy(site.repo(), &worktree.git_dir, || site.supervisor.shell(&shell, cancel))?;
+    let output = || crate::brief::log_tail(&log, 2_000).unwrap_or_default();
+    Ok((ended != Ended::Exited(0)).then(|| format!("the setup command `{command}` {ended}:\n{}", output())))
+}
+
+/// Copies in the ignored files that `.worktreeinclude` names. Returns whether there are any.
+fn include(site: &Site, worktree: &Path) -> Result<bool> {
+    let root = site.repo().root();
+    let list = root.join(INCLUDE_LIST);
+    if site.included.get().is_none() {
+        let files: Vec<PathBuf> = if list.is_file() { site.repo().ignored_files_in(&list)? } else { Vec::new() };
+        site.included.get_or_init(|| files);
+    }
+    let files = site.included.get().map_or(&[][..], Vec::as_slice);
+    for file in files {
+        let (from, to) = (root.join(file), worktree.join(file));
+        copy(&from, &to).with_context(|| format!("cannot copy {} into a worktree", from.display()))?;
+    }
+    Ok(!files.is_empty())
+}
+
+fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
+    let source = from.symlink_metadata()?;
+    // The copy gets its source's time, so a file that either side has changed is copied again.
+    if source.is_dir()
+        || to.symlink_metadata().is_ok_and(|copy| copy.is_file() && copy.modified().ok() == source.modified().ok())
+    {
+        return Ok(());
+    }
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    fs::remove_file(to).ok();
+    if source.is_symlink() {
+        return std::os::unix::fs::symlink(fs::read_link(from)?, to);
+    }
+    reflink_copy::reflink_or_copy(from, to)?;
+    fs::File::open(to)?.set_modified(source.modified()?)
+}

@@ -1,0 +1,124 @@
+//! What the jobs of one run share.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+
+use super::Workspace;
+use crate::agent::Agent;
+use crate::engine::{Key, Run};
+use crate::git::{Change, Repo, Sha};
+use crate::guard::install::{self, Hooks};
+use crate::ledger::names;
+use crate::plan::untick;
+use crate::process::Supervisor;
+
+pub struct Site {
+    pub workspace: Arc<Workspace>,
+    /// The run's name.
+    pub name: String,
+    pub plan_path: String,
+    pub plan_on_branch: bool,
+    pub agents: BTreeMap<String, Box<dyn Agent>>,
+    pub hooks: Hooks,
+    pub state_dir: PathBuf,
+    /// For agents, setup and tests.
+    pub supervisor: Supervisor,
+    /// For `git commit`, which runs here even with a launcher.
+    pub local: Supervisor,
+    /// The ignored files that `.worktreeinclude` names, once they are looked for.
+    pub(super) included: OnceLock<Vec<PathBuf>>,
+}
+
+/// Where a task's transcripts and test output lie. They never go into the ledger.
+pub fn log_dir(repo: &Repo, run: &str, key: Key) -> PathBuf {
+    repo.sdd_dir().join("logs").join(run).join(key.0.to_string())
+}
+
+pub const TEST_LOG: &str = "test.log";
+pub const HOOK_LOG: &str = "hook.log";
+
+impl Site {
+    pub fn of_run(workspace: &Arc<Workspace>, run: &Run) -> Result<Site> {
+        let site = Site::new(workspace, run.name())?;
+        Ok(Site { plan_path: run.opening.plan.clone(), plan_on_branch: run.copy.on_branch, ..site })
+    }
+
+    /// Installs the hooks. `name` keeps this site's files, refs and processes apart from any other's.
+    pub fn new(workspace: &Arc<Workspace>, name: &str) -> Result<Site> {
+        let repo = &workspace.repo;
+        let token = format!("{} {name}", repo.common_dir().display());
+        let records = repo.sdd_dir().join("scratch").join(name);
+        let supervisor = Supervisor::new(&token, &records, workspace.config().launcher.clone());
+        Ok(Site {
+            workspace: workspace.clone(),
+            name: name.into(),
+            plan_path: String::new(),
+            plan_on_branch: false,
+            agents: workspace.agents()?,
+            hooks: install::install(repo)?,
+            state_dir: workspace.state_dir()?,
+            local: Supervisor::new(&token, &records, Vec::new()),
+            supervisor,
+            included: OnceLock::new(),
+        })
+    }
+
+    pub fn repo(&self) -> &Arc<Repo> {
+        &self.workspace.repo
+    }
+
+    /// The path for one of a task's logs, with its folder made.
+    pub fn log(&self, key: Key, file: &str) -> Result<PathBuf> {
+        let folder = log_dir(self.repo(), &self.name, key);
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(folder.join(file))
+    }
+
+    /// For files that agents read and write, which cannot be under `.git`.
+    pub fn scratch(&self) -> PathBuf {
+        self.state_dir.join("scratch").join(&self.name)
+    }
+
+    pub fn remove_scratch(&self) {
+        for folder in [self.scratch(), self.repo().sdd_dir().join("scratch").join(&self.name)] {
+            fs::remove_dir_all(folder).ok();
+        }
+    }
+
+    /// The variables for agents, setup and tests in a slot.
+    pub fn env(&self, slot: u32) -> Vec<(String, String)> {
+        let own = [("SDD_SLOT".to_owned(), slot.to_string()), ("SDD_PLAN".to_owned(), self.plan_path.clone())];
+        let workspace = &self.workspace;
+        workspace.project.env.iter().cloned().chain(workspace.config().env.clone()).chain(own).collect()
+    }
+
+    /// Keeps audited work under a ref that travels with the run.
+    pub fn keep(&self, key: Key, commit: Sha) -> Result<Sha> {
+        self.repo().set_ref(&names::work(&self.name, key, commit), commit).map(|()| commit)
+    }
+
+    /// Keeps anything else under a ref that stays in this clone.
+    pub fn save(&self, commit: Sha) -> Result<Sha> {
+        self.repo().set_ref(&names::saved(&self.name, commit), commit).map(|()| commit)
+    }
+
+    /// What a test result is remembered for: the commit's tree, but for the plan's ticks.
+    pub fn content(&self, commit: Sha) -> Result<Sha> {
+        let repo = self.repo();
+        let tree = repo.read_commit(commit)?.tree;
+        if !self.plan_on_branch || self.workspace.settings.test.is_none() {
+            return Ok(tree);
+        }
+        let Some((entry, text)) = repo.read_text(tree, &self.plan_path)? else { return Ok(tree) };
+        let unticked = entry.holding(repo.write_blob(untick(&text).as_bytes())?);
+        if unticked == entry {
+            Ok(tree)
+        } else {
+            repo.edit_tree(Some(tree), &[Change::new(&self.plan_path, Some(unticked))])
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! One worktree of the pool. Nothing in it is reset before it is under a ref.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::provision::Provisions;
+use super::site::Site;
+use crate::git::{SLOT_PREFIX, Sha, Survey, Worktree};
+use crate::guard::decoy;
+use crate::ledger::lock::Lock;
+use crate::process::Cancel;
+
+pub struct Slot {
+    pub number: u32,
+    name: String,
+    worktree: Option<Worktree>,
+    pub state: State,
+    provisions: Provisions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    /// It may hold work that is nowhere else.
+    Unknown,
+    /// It may differ from its HEAD, but by nothing worth keeping.
+    Soiled,
+    Clean(Sha),
+}
+
+/// All that is in a worktree, as git objects.
+pub struct Snapshot {
+    pub head: Sha,
+    pub tree: Sha,
+}
+
+impl Slot {
+    pub fn name_of(number: u32) -> String {
+        format!("{SLOT_PREFIX}{number}")
+    }
+
+    pub fn new(number: u32) -> Slot {
+        Slot {
+            number,
+            name: Slot::name_of(number),
+            worktree: None,
+            state: State::Unknown,
+            provisions: Provisions::default(),
+        }
+    }
+
+    /// A worktree that has never been used, beside the slot of this number.
+    pub fn fresh(site: &Site, number: u32) -> Result<Slot> {
+        let mut slot = Slot { name: format!("{}-fresh", Slot::name_of(number)), ..Slot::new(number) };
+        slot.discard(site)?;
+        Ok(slot)
+    }
+
+    /// Removes the worktree and all that is in it.
+    pub fn discard(&mut self, site: &Site) -> Result<()> {
+        self.worktree.take().or_else(|| Worktree::find(site.repo(), &self.name)).map_or(Ok(()), Worktree::remove)
+    }
+
+    pub fn is_untouched(&self) -> bool {
+        self.worktree.is_none()
+    }
+
+    pub fn worktree(&self) -> Result<&Worktree> {
+        self.worktree.as_ref().context("the slot has no worktree")
+    }
+
+    /// Takes up the worktree that an earlier process left, as it is. Returns whether there is one.
+    pub fn attach(&mut self, site: &Site) -> Result<bool> {
+        if self.worktree.as_ref().is_none_or(|worktree| !worktree.path.join(".git").exists()) {
+            self.worktree = Worktree::find(site.repo(), &self.name);
+            self.state = State::Unknown;
+            if let Some(worktree) = &self.worktree {
+                decoy::lift(&worktree.git_dir)?;
+                self.provisions = Provisions::read(&worktree.git_dir);
+            }
+        }
+        Ok(self.worktree.is_some())
+    }
+
+    /// Makes the worktree hold exactly `commit`, set up for work. Returns why `setup` failed, if it did.
+    pub fn enter(&mut self, site: &Site, commit: Sha, cancel: &Cancel) -> Result<Option<String>> {
+        if !self.attach(site)? {
+            self.create(site, commit)?;
+        }
+        self.rescue(site)?;
+        let before = std::mem::replace(&mut self.state, State::Soiled);
+        let worktree = self.worktree.as_ref().context("the slot has no worktree")?;
+        if before != State::Clean(commit) {
+            let changes = if let State::Clean(from) = before { Some(site.repo().changes(from, commit)?) } else { None };
+            worktree.check_out(commit)?;
+            // What one commit ignores, the next may not.
+            if changes.is_none_or(|changes| changes.iter().any(|change| change.path().ends_with(".gitignore"))) {
+                worktree.clean(&self.provisions.made)?;
+            }
+        }
+        let failure = self.provisions.supply(site, worktree, self.number, commit, cancel)?;
+        self.state = State::Clean(commit);
+        Ok(failure)
+    }
+
+    fn create(&mut self, site: &Site, commit: Sha) -> Result<()> {
+        let repo = site.repo();
+        let path = site.state_dir.join(&self.name);
+        let turn = Lock::wait(&repo.sdd_dir().join("locks/worktrees"))?;
+        let git_dir = Worktree::git_dir_of(repo, &self.name);
+        if git_dir.exists() {
+            let head = fs::read_to_string(git_dir.join("HEAD")).ok().and_then(|head| head.trim().parse().ok());
+            head.filter(|&head| head != commit && repo.has_commit(head)).map(|head| site.save(head)).transpose()?;
+            fs::remove_dir_all(&git_dir)?;
+        }
+        let building = path.with_extension("building");
+        if building.exists() {
+            fs::remove_dir_all(&path).ok();
+        } else if path.exists() {
+            // Git has forgotten it, so nobody can tell what in it is unsaved.
+            set_aside(site, &path)?;
+        }
+        fs::create_dir_all(&site.state_dir)
+            .and_then(|()| fs::write(&building, ""))
+            .with_context(|| format!("cannot create {}", path.display()))?;
+        let worktree = Worktree::add(repo, &path, commit)?;
+        drop(turn);
+        worktree.check_out(commit)?;
+        worktree.settle()?;
+        fs::remove_file(building)?;
+        (self.worktree, self.state, self.provisions) = (Some(worktree), State::Clean(commit), Provisions::default());
+        Ok(())
+    }
+
+    /// Puts whatever may be nowhere else under a ref.
+    pub fn rescue(&mut self, site: &Site) -> Result<()> {
+        if self.state == State::Unknown && self.worktree.is_some() {
+            let (repo, Snapshot { head, tree }) = (site.repo(), self.snapshot(site, None)?);
+            if tree != repo.read_commit(head)?.tree {
+                site.save(repo.commit_aside(tree, &[head], &format!("Changes found in {}", self.name))?)?;
+                self.state = State::Soiled;
+                return Ok(());
+            }
+            if self.provisions.at != Some(head) && !repo.is_kept(head)? {
+                site.save(head)?;
+            }
+            self.state = State::Clean(head);
+        }
+        Ok(())
+    }
+
+    /// Stages all that git does not ignore, but for what `setup` made and `scope` does not ask for.
+    pub fn snapshot(&self, site: &Site, scope: Option<&crate::plan::Matcher>) -> Result<Snapshot> {
+        let worktree = self.worktree()?;
+        worktree.unjam();
+        let Survey { head, mut files, folders } = worktree.survey(false)?;
+        let wanted = |path: &str| !self.provisions.covers(path) || scope.is_some_and(|scope| scope.allows(path));
+        files.retain(|path| wanted(&String::from_utf8_lossy(path)));
+        for folder in folders.iter().filter(|folder| !self.provisions.covers(folder)) {
+            // No commit can hold the files of a repository inside the worktree.
+            set_aside(site, &worktree.path.join(folder))?;
+        }
+        let head = head.or(self.provisions.at).map_or_else(|| site.repo().head(), Ok)?;
+        let tree = if files.is_empty() { site.repo().read_commit(head)?.tree } else { worktree.snapshot(&files)? };
+        Ok(Snapshot { head, tree })
+    }
+
+    /// Leaves nothing that the next runner would take for unsaved work.
+    pub fn tidy(&mut self) -> Result<()> {
+        if let (State::Soiled, Some(worktree), Some(at)) = (self.state, &self.worktree, self.provisions.at) {
+            worktree.check_out(at)?;
+            worktree.clean(&self.provisions.made)?;
+            self.state = State::Clean(at);
+        }
+        Ok(())
+    }
+}
+
+/// Moves a folder that cannot be put under a ref to `rescued/`, where nothing removes it.
+fn set_aside(site: &Site, folder: &Path) -> Result<()> {
+    let rescued = site.state_dir.join("rescued");
+    fs::create_dir_all(&rescued)?;
+    let place = tempfile::Builder::new().prefix(&format!("{}-", site.name)).tempdir_in(rescued)?.keep();
+    fs::rename(folder, place.join(folder.file_name().unwrap_or_default()))
+        .with_context(|| format!("cannot move {} aside", folder.display()))
+}

@@ -1,0 +1,80 @@
+//! The test gate.
+
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+
+use super::call::millis;
+use super::site::{Site, TEST_LOG};
+use super::slot::{Slot, State};
+use crate::engine::Key;
+use crate::engine::event::{Purpose, TestRun};
+use crate::engine::job::{Outcome, Test};
+use crate::process::{Cancel, Ended, Shell};
+
+/// Makes sure that work can begin: a worktree can be set up, and a commit made and signed.
+pub fn prepare(
+    site: &Site,
+    slot: &mut Slot,
+    tip: crate::git::Sha,
+    untouched: bool,
+    cancel: &Cancel,
+) -> Result<Outcome> {
+    let repo = site.repo();
+    repo.commit(repo.read_commit(tip)?.tree, &[tip], "Check that a commit can be made")?;
+    match slot.enter(site, tip, cancel)? {
+        _ if cancel.is_cancelled() => Ok(Outcome::Cancelled),
+        // Once tasks have changed the project, one of them may be what mends it.
+        Some(failure) if untouched => {
+            bail!("{failure}\nSet `setup` in .sdd.toml to a command that works, or to \"\" for none.")
+        }
+        _ => Ok(Outcome::Prepared),
+    }
+}
+
+pub fn test(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel) -> Result<Outcome> {
+    if test.purpose != Purpose::Fresh {
+        return test_in(site, slot, key, test, cancel);
+    }
+    let mut fresh = Slot::fresh(site, slot.number)?;
+    let outcome = test_in(site, &mut fresh, key, test, cancel);
+    fresh.discard(site)?;
+    outcome
+}
+
+fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel) -> Result<Outcome> {
+    let log = site.log(key, TEST_LOG)?;
+    let mut began = Instant::now();
+    let mut failures = 0;
+    // Real suites are flaky, so a failure is run once more before anyone is blamed.
+    while failures < 2 {
+        let setup_failure = slot.enter(site, test.commit, cancel)?;
+        slot.state = State::Soiled;
+        began = Instant::now();
+        let (cwd, timeout) = (&slot.worktree()?.path, site.workspace.config().test_timeout);
+        let shell = Shell { command: &test.command, cwd, env: &site.env(slot.number), log: &log, timeout };
+        let ended = match setup_failure {
+            Some(failure) => std::fs::write(&log, failure).map(|()| Ended::Exited(1))?,
+            None => site.supervisor.shell(&shell, cancel)?,
+        };
+        match ended {
+            Ended::Exited(0) => break,
+            _ if cancel.is_cancelled() => return Ok(Outcome::Cancelled),
+            Ended::Exited(_) => {}
+            _ => std::io::Write::write_all(
+                &mut std::fs::File::options().append(true).open(&log)?,
+                format!("\nThe test command {ended}.\n").as_bytes(),
+            )?,
+        }
+        failures += 1;
+    }
+    Ok(Outcome::Tested(TestRun {
+        purpose: test.purpose,
+        commit: test.commit,
+        content: site.content(test.commit)?,
+        command: test.command.clone(),
+        passed: failures < 2,
+        flaky: failures == 1,
+        millis: millis(began.elapsed()),
+    }))
+}

@@ -1,0 +1,103 @@
+//! The rules of a run, read once from the user's checkout: no worktree and no note has a say in them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::agent::{self, Agent};
+use crate::brief::Prompts;
+use crate::config::detect::{Project, detect};
+use crate::config::{Config, Overrides};
+use crate::engine::Settings;
+use crate::error::bad_input;
+use crate::git::{Repo, Sha};
+use crate::protocol::Role;
+
+pub struct Workspace {
+    pub repo: Arc<Repo>,
+    pub settings: Settings,
+    /// The setup command, configured or detected.
+    pub setup: Option<String>,
+    pub project: Project,
+    pub prompts: Prompts,
+}
+
+impl Workspace {
+    pub fn load(flags: &Overrides) -> Result<Workspace> {
+        let repo = Arc::new(Repo::discover()?);
+        repo.head()?;
+        let mut config = Config::load(repo.root())?;
+        config.apply(flags);
+        let project = detect(repo.root());
+        let chosen = |set: &Option<String>, found: &Option<String>| {
+            set.clone().or(found.clone()).filter(|command| !command.trim().is_empty())
+        };
+        let (test, setup) = (chosen(&config.test, &project.test), chosen(&config.setup, &project.setup));
+        let agent = config.agent.clone().or_else(|| agent::first_on_path().map(String::from)).unwrap_or_default();
+        let prompts = Prompts::load(repo.root(), &config)?;
+        Ok(Workspace {
+            repo,
+            settings: Settings { config, agent, test, ..Settings::default() },
+            setup,
+            project,
+            prompts,
+        })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.settings.config
+    }
+
+    /// The agent of every role, by name. Fails if one is missing or cannot keep to the budget.
+    pub fn agents(&self) -> Result<BTreeMap<String, Box<dyn Agent>>> {
+        let mut agents = BTreeMap::new();
+        for name in Role::ALL.map(|role| self.settings.agent_for(role)) {
+            if name.is_empty() {
+                let known = agent::BUILT_IN.join(", ");
+                return Err(bad_input(format!(
+                    "no agent on PATH; install one of {known}, or name your own under [agents] in .sdd.toml"
+                )));
+            }
+            if !agents.contains_key(name) {
+                agents.insert(name.to_owned(), self.agent(name)?);
+            }
+        }
+        Ok(agents)
+    }
+
+    fn agent(&self, name: &str) -> Result<Box<dyn Agent>> {
+        let config = self.config();
+        let own = config.agents.get(name).cloned().unwrap_or_default();
+        let agent = agent::open(&agent::Spec {
+            name: name.into(),
+            command: own.command,
+            models: own.models,
+            allow_commands: own.allow_commands,
+            network: own.network,
+            unrestricted: own.unrestricted,
+        })?;
+        if config.budget_usd.is_some() && !agent.reports_cost() {
+            return Err(bad_input(format!(
+                "budget_usd cannot be enforced, since {name} reports no cost; use budget_tokens"
+            )));
+        }
+        if config.budget_tokens.is_some() && !agent.reports_tokens() {
+            return Err(bad_input(format!("budget_tokens cannot be enforced, since {name} reports no usage")));
+        }
+        Ok(agent)
+    }
+
+    /// Where this repository's worktrees live: outside the checkout, and outside `.git`, under which agents will not write.
+    pub fn state_dir(&self) -> Result<PathBuf> {
+        let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let home = configured
+            .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+            .context("set HOME or XDG_STATE_HOME")?;
+        let common = self.repo.common_dir();
+        let project = common.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy();
+        let digest = Sha::digest(common.as_os_str().as_encoded_bytes()).short();
+        Ok(home.join("git-sdd").join(format!("{}-{digest}", crate::ledger::names::slug(&project))))
+    }
+}

@@ -1,0 +1,187 @@
+//! Each record of the ledger as a sentence, for the log and for progress.
+
+use super::text::{count, duration};
+use crate::engine::event::{CallEnd, Called, Gate, Purpose, TestRun, Work};
+use crate::engine::item::{Item, Kind, Settlement};
+use crate::engine::{Event, Key, Record, Run};
+use crate::protocol::Verdict;
+
+/// Whose record it is: "task 3", or "run".
+pub fn subject(run: &Run, key: Key) -> String {
+    match &run[key] {
+        _ if key == Key::WHOLE => "run".into(),
+        task if task.import.is_some() => task.def.id.clone(),
+        task => format!("task {}", task.def.id),
+    }
+}
+
+/// Whether someone who watches a run wants to see this. The log has everything.
+pub fn is_news(event: &Event) -> bool {
+    match event {
+        Event::Called(called) => called.end != CallEnd::Responded || !called.denials.is_empty(),
+        Event::Worked(work) => !(work.rejected.is_empty() && work.removed.is_empty()),
+        Event::Settled { settlement, .. } => {
+            !matches!(settlement, Settlement::Rechecked | Settlement::Noted | Settlement::Dropped)
+        }
+        Event::Opened(_) | Event::Copied(_) | Event::Planned { .. } | Event::Branched { .. } | Event::Queued { .. } => {
+            false
+        }
+        Event::Started { .. }
+        | Event::Proven { red: false, .. }
+        | Event::Told { .. }
+        | Event::Behind
+        | Event::Completed => false,
+        _ => true,
+    }
+}
+
+pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
+    let task = &run[*key];
+    let because = |reason: &str| if reason.is_empty() { String::new() } else { format!(": {reason}") };
+    match event {
+        Event::Opened(opening) => format!("opened for {} at {}", opening.plan, opening.start.short()),
+        Event::Copied(copy) => format!(
+            "recorded the plan{}",
+            copy.spec.as_ref().map(|spec| format!(" and the spec {}", spec.path)).unwrap_or_default()
+        ),
+        Event::Planned { tasks } => format!("planned {}", count(tasks.len(), "task")),
+        Event::Branched { start, .. } => format!("{} starts from {}", run.branch(), start.short()),
+        Event::Moved { tip } => format!("{} is now at {}", run.branch(), tip.short()),
+        Event::Queued { plans } if plans.is_empty() => "no plan follows".into(),
+        Event::Queued { plans } => format!("to be followed by {}", plans.join(", ")),
+        Event::Advanced => "the next plan may start".into(),
+        Event::Preflighted { design, .. } => {
+            format!("preflight done; {} marked as design work", count(design.len(), "task"))
+        }
+        Event::Explored { summary } => format!("explored: {summary}"),
+        Event::Waived { gate } => format!("goes on without {}, by the user's choice", waived(gate)),
+        Event::BudgetRaised { usd: Some(usd), .. } => format!("the budget is now ${usd:.2}"),
+        Event::BudgetRaised { tokens, .. } => format!("the budget is now {} tokens", tokens.unwrap_or_default()),
+        Event::Started { base, .. } if *key == Key::WHOLE => format!("final checks begin at {}", base.short()),
+        Event::Started { base, on } => {
+            let ahead: String = on.iter().map(|&below| format!(", ahead on {}", subject(run, below))).collect();
+            format!("started at {}{ahead}: {}", base.short(), task.def.title)
+        }
+        Event::Claimed => "taken in hand by the user".into(),
+        Event::Calling(call) if call.role.writes() && call.round == 0 => {
+            format!("implementer called ({}, {}): {}", call.agent, call.tier, task.def.title)
+        }
+        Event::Calling(call) => format!("{} called ({}, {})", call.role, call.agent, call.tier),
+        Event::Called(called) => call_end(called),
+        Event::Worked(work) => worked(work),
+        Event::Reported { report } => format!("{}{}", report.status, because(&report.summary)),
+        Event::Raised { item } => raised(item),
+        Event::Escalated { id, reason } => format!("{id} is left to the user{}", because(reason)),
+        Event::Settled { id, settlement: Settlement::Addressed, by, .. } => format!("{id} addressed, says the {by}"),
+        Event::Settled { id, settlement, by, reason } => format!("{id} {settlement} by the {by}{}", because(reason)),
+        Event::Told { text } => format!("for the implementer: {text}"),
+        Event::Granted { paths, by } => format!("the {by} adds to its scope: {}", paths.join(", ")),
+        Event::Boosted => "moves to a stronger model".into(),
+        Event::Split { steps } => format!("split into {}:\n{}", count(steps.len(), "step"), steps.join("\n")),
+        Event::Round { number, .. } if run.opening.goal.is_some() => format!("iteration {}", number + 1),
+        Event::Round { number, fresh } => {
+            format!("fix round {number}{}", if *fresh { ", with a fresh agent" } else { "" })
+        }
+        Event::Tested(test) => tested(test),
+        Event::Proven { head, red: false } => format!("{} is through the audit and the test gate", head.short()),
+        Event::Proven { head, red: true } => {
+            format!("{} fails the tests on purpose, and will land with a later task", head.short())
+        }
+        Event::Reviewed { role, base, head, spec, quality } => {
+            let verdict = |name, verdict: &Option<Verdict>| {
+                verdict.map(|verdict| format!(", {name} {verdict}")).unwrap_or_default()
+            };
+            format!(
+                "{role} read {}..{}{}{}",
+                base.short(),
+                head.short(),
+                verdict("spec", spec),
+                verdict("quality", quality)
+            )
+        }
+        Event::Critiqued { head, critique } => format!("the critic scores {} {} of 10", head.short(), critique.score),
+        Event::Behind => "is to catch up with the run branch".into(),
+        Event::CaughtUp { base, conflicts, .. } => {
+            format!("caught up with {}, with {}", base.short(), count(conflicts.len(), "conflict"))
+        }
+        Event::Feature { feature: Some(feature) } => format!("waits for a feature: {}", feature.title),
+        Event::Feature { feature: None } => "no longer waits for a feature".into(),
+        Event::Importing { title, .. } => title.clone(),
+        Event::Asked { question } => format!("question {} ({}): {}", question.id, question.kind, question.text),
+        Event::Answered { id, answer } => format!("{id} answered: {answer}"),
+        Event::Declined { id, bypass: None } => format!("{id} declined"),
+        Event::Declined { id, bypass: Some(reason) } => format!("{id} skipped, as a bypass{}", because(reason)),
+        Event::Withdrawn { id, reason } => format!("{id} withdrawn: {reason}"),
+        Event::Retried { .. } => "sent on by the user".into(),
+        Event::Restarted { reason } => format!("begins again: {reason}"),
+        Event::Skipped { reason } => format!("skipped: {reason}"),
+        Event::Landed { commit, .. } => format!("landed as {}: {}", commit.short(), task.def.title),
+        Event::Completed => "complete".into(),
+    }
+}
+
+pub fn waived(gate: &Gate) -> String {
+    match gate {
+        Gate::Tests(command) => format!("the test gate (`{command}`)"),
+        Gate::Preflight => "the preflight".into(),
+        Gate::FinalReview => "the rest of the final review".into(),
+        Gate::FinalTests => "passing tests in a fresh worktree".into(),
+    }
+}
+
+pub fn raised(item: &Item) -> String {
+    let kind = match (item.kind, item.severity) {
+        (Kind::Finding, Some(severity)) => format!("{severity} finding"),
+        (Kind::Scope, _) => "scope request".into(),
+        (kind, _) => kind.to_string(),
+    };
+    format!("{} {kind}: {}", item.id, item.located())
+}
+
+fn call_end(called: &Called) -> String {
+    let end = match &called.end {
+        CallEnd::Responded => "answered".into(),
+        CallEnd::Failed(reason) => format!("gave no result ({reason})"),
+        CallEnd::SessionLost => "could not be resumed, so a fresh one takes over".into(),
+        CallEnd::Limited { reason, wait } => {
+            format!("was refused ({reason}); its agent waits {}", duration(wait.unwrap_or_default()))
+        }
+        CallEnd::Fatal(reason) => format!("cannot work ({reason})"),
+        CallEnd::Interrupted => "was interrupted".into(),
+    };
+    let model = called.model.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
+    let denials: String = called.denials.iter().map(|denial| format!("\n{denial}")).collect();
+    format!("{} {end}; {}{model}, {}{denials}", called.role, duration(called.millis), called.usage)
+}
+
+fn worked(work: &Work) -> String {
+    let mut text = format!("HEAD is {}", work.head.short());
+    let mut add = |what: &str, paths: &[String]| {
+        const SHOWN: usize = 10;
+        if !paths.is_empty() {
+            let more = if paths.len() > SHOWN { format!(" and {} more", paths.len() - SHOWN) } else { String::new() };
+            text += &format!("; {what} {}{more}", paths[..paths.len().min(SHOWN)].join(", "));
+        }
+    };
+    add("the hook rejected a commit of", &work.rejected);
+    add("rebuilt without", &work.strays);
+    add("set aside the uncommitted strays", &work.removed);
+    text.extend(work.saved.map(|saved| format!("; all of it is saved as {}", saved.short())));
+    text.extend(work.draft.map(|draft| format!("; unfinished work is kept as {}", draft.short())));
+    text
+}
+
+fn tested(test: &TestRun) -> String {
+    let what = match test.purpose {
+        Purpose::Baseline => "baseline tests",
+        Purpose::Task => "tests",
+        Purpose::Merged => "tests of the merged tree",
+        Purpose::Fresh => "tests in a fresh worktree",
+    };
+    let result = match (test.passed, test.flaky) {
+        (true, false) => "passed",
+        (true, true) => "are flaky: they failed, then passed",
+        (false, _) => "failed twice",
+    };
+    format!("{what} {result} (`{}`, {})", test.command, duration(test.millis))
+}
