@@ -183,7 +183,7 @@ fn how_a_plan_was_saved_or_typed_does_not_matter() {
         |text| format!("\u{feff}{text}"),
         |text| text.replace('\n', "\n\n\n"),
         |text| text.replace('\n', "  \t\n"),
-        |text| text.replace("s on", "s\u{a0}on").replace(":** ", ":**\u{a0}"),
+        |text| text.replace("Depends on", "Depends\u{a0}on").replace(":** ", ":**\u{a0}"),
         str::to_uppercase,
         str::to_lowercase,
     ];
