@@ -25,10 +25,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
+    let repo = Repo::discover().ok();
     let Some(path) = &args.plan else {
-        return out::print(&plans::listing(Path::new(""))?).map(|()| Exit::Done);
+        let root = repo.as_ref().map_or(Path::new(""), Repo::root);
+        return out::print(&plans::listing(root)?).map(|()| Exit::Done);
     };
-    let plan = plans::load(path, &Repo::discover().map_or(Ok(Layout::default()), |repo| repo.layout())?)?;
+    let plan = plans::load(path, &repo.map_or(Ok(Layout::default()), |repo| repo.layout())?)?;
     if args.json {
         return out::json(&to_json(&plan), true).map(|()| Exit::Done);
     }

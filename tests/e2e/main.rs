@@ -4,6 +4,7 @@
 
 mod support;
 
+mod check;
 mod corpus;
 mod demo;
 mod detect;
