@@ -188,7 +188,11 @@ impl AddAssign for Usage {
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} tokens in, {} out, ", self.input_tokens, self.output_tokens)?;
+        // No call works without tokens, so none means that the agent did not say.
+        match self.tokens() {
+            0 => f.write_str("tokens unknown, ")?,
+            _ => write!(f, "{} tokens in, {} out, ", self.input_tokens, self.output_tokens)?,
+        }
         match self.cost_usd {
             Some(cost) => write!(f, "${cost:.2}"),
             None => f.write_str("cost unknown"),

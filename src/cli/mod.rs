@@ -7,6 +7,7 @@ mod diff;
 mod hook;
 mod log;
 mod manual;
+mod report;
 mod run;
 mod stand_in_checks;
 mod status;
@@ -65,6 +66,8 @@ enum Command {
     Diff(diff::Args),
     /// Show what a task's implementer is told
     Brief(brief::Args),
+    /// Describe runs in Markdown for a pull request, or as one HTML page
+    Report(report::Args),
     /// Answer a question, during a run or between runs
     Answer(steer::Answer),
     /// Send a blocked or skipped task on
@@ -98,6 +101,7 @@ impl Cli {
             Command::Log(args) => log::run(args),
             Command::Diff(args) => diff::run(args),
             Command::Brief(args) => brief::run(args),
+            Command::Report(args) => report::run(args),
             Command::Answer(args) => steer::answer(args),
             Command::Retry(args) => steer::retry(args),
             Command::Skip(args) => steer::skip(args),

@@ -37,6 +37,9 @@ pub struct Task {
     pub import: Option<Import>,
     pub usage: Usage,
     pub calls: u32,
+    /// The calls that did work and reported no cost.
+    pub unpriced: u32,
+    pub incidents: Vec<Incident>,
     /// Time spent in agent calls.
     pub millis: Millis,
     pub started_at: Option<Millis>,
@@ -51,6 +54,19 @@ pub enum End {
     Ticked,
     /// No longer in the plan.
     Removed,
+}
+
+/// Something that stopped nothing, and that the user should hear of all the same.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Incident {
+    /// This test command failed and then passed.
+    Flaky(String),
+    /// What the agent's own permissions did not let it do.
+    Denied(String),
+    /// Out-of-scope paths, and the commit that keeps them.
+    Saved(Sha, Vec<String>),
+    /// Why the user passed over a missing feature.
+    Bypassed(String),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -248,6 +264,11 @@ impl Task {
             }
             Event::Calling(calling) => self.calling = Some(calling.clone()),
             Event::Called(called) => self.count(called),
+            Event::Tested(test) if test.flaky => self.incidents.push(Incident::Flaky(test.command.clone())),
+            Event::Worked(Work { saved: Some(saved), strays, removed, .. }) => {
+                self.incidents.push(Incident::Saved(*saved, [&strays[..], removed].concat()));
+            }
+            Event::Declined { bypass: Some(reason), .. } => self.incidents.push(Incident::Bypassed(reason.clone())),
             Event::Explored { summary } => self.explored = Some(summary.clone()),
             Event::Raised { item } => self.items.push(Tracked { item: item.clone(), escalated: None, ruling: None }),
             Event::Escalated { id, reason } => {
@@ -308,6 +329,9 @@ impl Task {
         self.usage += called.usage;
         self.millis = self.millis.saturating_add(called.millis);
         self.calls += 1;
+        let worked = called.end == CallEnd::Responded || called.usage.tokens() > 0;
+        self.unpriced += u32::from(worked && called.usage.cost_usd.is_none());
+        self.incidents.extend(called.denials.iter().cloned().map(Incident::Denied));
         match &called.end {
             CallEnd::Responded => {
                 (self.failures, self.mishap) = (0, None);

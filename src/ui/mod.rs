@@ -1,9 +1,12 @@
 //! Everything that a person reads: progress, the live view and reports.
 
+pub mod attention;
 pub mod lines;
 pub mod note;
 pub mod out;
 pub mod reading;
+pub mod report;
+pub mod spending;
 pub mod status;
 pub mod story;
 pub mod text;

@@ -127,3 +127,35 @@ fn tail(run: &Run, state: RunState) -> String {
         _ => text,
     }
 }
+
+/// A run's state in a stranger's words.
+pub fn standing(run: &Run, state: RunState) -> &'static str {
+    match state {
+        RunState::Idle if run.pristine && run.baseline.is_none() && run[Key::WHOLE].calls == 0 => "not started",
+        RunState::Idle => "idle",
+        RunState::Running => "running",
+        RunState::Interrupted => "interrupted",
+        RunState::PausedBlocked => "paused for an answer",
+        RunState::PausedNeedsFeature => "paused for a missing feature",
+        RunState::PausedReview => "paused for your review",
+        RunState::Complete => "complete",
+    }
+}
+
+/// A task's state. One whose boxes were ticked before the run was not skipped by anyone.
+pub fn task_word(run: &Run, task: &Task) -> String {
+    if task.end == Some(End::Ticked) { "ticked".into() } else { run.task_state(task.key()).to_string() }
+}
+
+/// "3 of 5 tasks landed on sdd/x, 1 skipped".
+pub fn landed(run: &Run) -> String {
+    let ended = |how: fn(&End) -> bool| run.planned().filter(|task| task.end.as_ref().is_some_and(how)).count();
+    let (landed, all) = (ended(|end| matches!(end, End::Landed(_))), count(run.order.len(), "task"));
+    let others = [
+        (ended(|end| matches!(end, End::Skipped(_))), "skipped"),
+        (ended(|end| *end == End::Ticked), "already ticked"),
+    ];
+    let others: String =
+        others.iter().filter(|(number, _)| *number > 0).map(|(number, how)| format!(", {number} {how}")).collect();
+    format!("{landed} of {all} landed on {}{others}", one_line(&run.branch()))
+}

@@ -1,8 +1,8 @@
 //! Each record of the ledger as a sentence, for the log and for progress.
 
-use super::text::{count, duration};
+use super::text::{count, duration, some_of};
 use crate::engine::event::{CallEnd, Called, Gate, Purpose, TestRun, Work};
-use crate::engine::item::{Item, Kind, Settlement};
+use crate::engine::item::{By, Item, Kind, Settlement};
 use crate::engine::{Event, Key, Record, Run};
 use crate::protocol::Verdict;
 
@@ -37,7 +37,6 @@ pub fn is_news(event: &Event) -> bool {
 
 pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
     let task = &run[*key];
-    let because = |reason: &str| if reason.is_empty() { String::new() } else { format!(": {reason}") };
     match event {
         Event::Opened(opening) => format!("opened for {} at {}", opening.plan, opening.start.short()),
         Event::Copied(copy) => format!(
@@ -72,8 +71,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
         Event::Reported { report } => format!("{}{}", report.status, because(&report.summary)),
         Event::Raised { item } => raised(item),
         Event::Escalated { id, reason } => format!("{id} is left to the user{}", because(reason)),
-        Event::Settled { id, settlement: Settlement::Addressed, by, .. } => format!("{id} addressed, says the {by}"),
-        Event::Settled { id, settlement, by, reason } => format!("{id} {settlement} by the {by}{}", because(reason)),
+        Event::Settled { id, settlement, by, reason } => format!("{id} {}", ruling(*settlement, *by, reason)),
         Event::Told { text } => format!("for the implementer: {text}"),
         Event::Granted { paths, by } => format!("the {by} adds to its scope: {}", paths.join(", ")),
         Event::Boosted => "moves to a stronger model".into(),
@@ -120,6 +118,18 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
     }
 }
 
+fn because(reason: &str) -> String {
+    if reason.is_empty() { String::new() } else { format!(": {reason}") }
+}
+
+pub fn ruling(settlement: Settlement, by: By, reason: &str) -> String {
+    match settlement {
+        Settlement::Addressed => format!("addressed, says the {by}"),
+        Settlement::Rechecked => "sent back through the gate that raised it".into(),
+        _ => format!("{settlement} by the {by}{}", because(reason)),
+    }
+}
+
 pub fn waived(gate: &Gate) -> String {
     match gate {
         Gate::Tests(command) => format!("the test gate (`{command}`)"),
@@ -130,12 +140,15 @@ pub fn waived(gate: &Gate) -> String {
 }
 
 pub fn raised(item: &Item) -> String {
-    let kind = match (item.kind, item.severity) {
+    format!("{} {}: {}", item.id, kind_of(item), item.located())
+}
+
+pub fn kind_of(item: &Item) -> String {
+    match (item.kind, item.severity) {
         (Kind::Finding, Some(severity)) => format!("{severity} finding"),
         (Kind::Scope, _) => "scope request".into(),
         (kind, _) => kind.to_string(),
-    };
-    format!("{} {kind}: {}", item.id, item.located())
+    }
 }
 
 fn call_end(called: &Called) -> String {
@@ -157,10 +170,8 @@ fn call_end(called: &Called) -> String {
 fn worked(work: &Work) -> String {
     let mut text = format!("HEAD is {}", work.head.short());
     let mut add = |what: &str, paths: &[String]| {
-        const SHOWN: usize = 10;
         if !paths.is_empty() {
-            let more = if paths.len() > SHOWN { format!(" and {} more", paths.len() - SHOWN) } else { String::new() };
-            text += &format!("; {what} {}{more}", paths[..paths.len().min(SHOWN)].join(", "));
+            text += &format!("; {what} {}", some_of(paths));
         }
     };
     add("the hook rejected a commit of", &work.rejected);

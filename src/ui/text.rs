@@ -1,5 +1,7 @@
 //! Text from plans and agents, made safe for a terminal.
 
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
 /// Drops escape sequences, and every control or direction mark but newline and tab.
 pub fn plain(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -35,4 +37,42 @@ pub fn count(number: usize, noun: &str) -> String {
 /// A word of a command that the user may paste into a shell.
 pub fn word(text: &str) -> String {
     shlex::try_quote(&one_line(text)).map(String::from).unwrap_or_default()
+}
+
+/// The first few of a list, and how many more there are.
+pub fn some_of(words: &[String]) -> String {
+    const SHOWN: usize = 10;
+    match words.split_at_checked(SHOWN) {
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => words.join(", "),
+    }
+}
+
+/// The columns that a line takes on a terminal. Terminals differ on emoji sequences, so the wider reading counts.
+pub fn columns(line: &str) -> usize {
+    line.width().max(line.chars().filter_map(UnicodeWidthChar::width).sum())
+}
+
+/// As much of a line as fits in `most` columns, and the rest.
+pub fn split_at_column(line: &str, most: usize) -> (&str, &str) {
+    // Marks that take no column could make a line of any length, so the search has an end.
+    let ends = line.char_indices().map(|(at, c)| at + c.len_utf8()).take(most.saturating_mul(4));
+    let ends: Vec<_> = ends.collect();
+    let fitting = ends.partition_point(|&end| columns(&line[..end]) <= most);
+    line.split_at(ends[..fitting].last().copied().unwrap_or(0))
+}
+
+/// A line in at most `most` columns, with an ellipsis if it was cut.
+pub fn clip(line: &str, most: usize) -> String {
+    match split_at_column(line, most) {
+        (whole, "") => whole.into(),
+        _ if most == 0 => String::new(),
+        _ => format!("{}…", split_at_column(line, most - 1).0),
+    }
+}
+
+/// A line in exactly `width` columns.
+pub fn fit(line: &str, width: usize) -> String {
+    let clipped = clip(line, width);
+    format!("{clipped}{}", " ".repeat(width.saturating_sub(columns(&clipped))))
 }

@@ -1,0 +1,58 @@
+//! `report`: runs as Markdown, or as one HTML page.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::target::Which;
+use crate::engine::{Record, Run, RunState};
+use crate::error::Exit;
+use crate::git::Repo;
+use crate::ledger::lock::is_live;
+use crate::runner::locate;
+use crate::ui::{out, report};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The plans, started or not, or the names of their runs [default: the latest run]
+    #[arg(value_name = "PLAN")]
+    plans: Vec<PathBuf>,
+    /// Write one self-contained page, with the task graph and a timeline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let repo = Arc::new(Repo::discover()?);
+    let plans = if args.plans.is_empty() { vec![None] } else { args.plans.into_iter().map(Some).collect() };
+    let mut runs: Vec<(Run, RunState, Vec<Record>)> = Vec::new();
+    for plan in plans {
+        let found = find(&repo, plan)?;
+        if !runs.iter().any(|(run, ..)| run.opening.plan == found.0.opening.plan && run.name() == found.0.name()) {
+            runs.push(found);
+        }
+    }
+    if let Some(file) = args.html {
+        let runs: Vec<_> = runs.iter().map(|(run, state, records)| (run, *state, &records[..])).collect();
+        fs::write(&file, report::html(&runs)?).with_context(|| format!("cannot write {}", file.display()))?;
+        out::progress(&format!("Wrote {}", file.display()));
+    } else {
+        out::print(&report::markdown(&runs.iter().map(|(run, state, _)| (run, *state)).collect::<Vec<_>>()))?;
+    }
+    Ok(Exit::Done)
+}
+
+fn find(repo: &Arc<Repo>, plan: Option<PathBuf>) -> Result<(Run, RunState, Vec<Record>)> {
+    let found = match &plan {
+        Some(plan) => locate::named(repo, plan)?,
+        None => Some(locate::run_for(repo, None, |_| true)?),
+    };
+    let Some((ledger, _)) = found else { return Ok((Which { plan }.preview()?.1, RunState::Idle, Vec::new())) };
+    // One reading gives both, so that they agree even while the run goes on.
+    let records = ledger.records()?;
+    let run = Run::replay(&records)?;
+    let state = run.state(is_live(repo, run.name()));
+    Ok((run, state, records))
+}

@@ -1,0 +1,109 @@
+//! What a person should know of a run before trusting its branch. Open questions are shown apart.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::story::{subject, waived};
+use super::text::{one_line, some_of};
+use crate::engine::item::{Kind, Settlement, Tracked};
+use crate::engine::task::{End, Incident, Task};
+use crate::engine::{Key, Run};
+use crate::ledger::names;
+
+/// The gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Sort {
+    Waived,
+    Skipped,
+    Bypassed,
+    Parked,
+    Concern,
+    Strays,
+    Flaky,
+    Denied,
+}
+
+impl Sort {
+    fn heading(self) -> &'static str {
+        match self {
+            Sort::Waived => "Waived gates",
+            Sort::Skipped => "Skipped tasks",
+            Sort::Bypassed => "Bypassed features",
+            Sort::Parked => "Parked findings",
+            Sort::Concern => "Concerns",
+            Sort::Strays => "Out-of-scope changes, saved and left out",
+            Sort::Flaky => "Flaky tests",
+            Sort::Denied => "Denied commands",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub heading: &'static str,
+    pub notes: Vec<Note>,
+}
+
+/// Each field is one plain line.
+#[derive(Serialize)]
+pub struct Note {
+    /// Those that it is about: "task 2, task 5".
+    pub subject: String,
+    pub text: String,
+    /// The ref that keeps what it speaks of.
+    pub kept: Option<String>,
+}
+
+type Fact = (Sort, String, Option<String>);
+
+pub fn of(run: &Run) -> Vec<Group> {
+    let gates =
+        run.waived.iter().map(|gate| (Key::WHOLE, (Sort::Waived, format!("goes without {}", waived(gate)), None)));
+    let of_tasks = run.all().iter().flat_map(|task| facts(run, task).map(|fact| (task.key(), fact)));
+    // A flaky suite or a missing permission meets every task, and is one thing to mend.
+    let mut merged: HashMap<Fact, (usize, Vec<String>)> = HashMap::new();
+    for (position, (key, fact)) in gates.chain(of_tasks).enumerate() {
+        let (_, subjects) = merged.entry(fact).or_insert((position, Vec::new()));
+        subjects.push(one_line(&subject(run, key)));
+        subjects.dedup();
+    }
+    let mut merged: Vec<_> = merged.into_iter().collect();
+    merged.sort_by_key(|((sort, ..), (position, _))| (*sort, *position));
+    let note = |((_, text, kept), (_, subjects)): &(Fact, (usize, Vec<String>))| Note {
+        subject: some_of(subjects),
+        text: one_line(text),
+        kept: kept.as_deref().map(one_line),
+    };
+    let groups = merged.chunk_by(|((one, ..), _), ((other, ..), _)| one == other);
+    groups.map(|facts| Group { heading: facts[0].0.0.heading(), notes: facts.iter().map(note).collect() }).collect()
+}
+
+fn facts<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = Fact> + 'a {
+    let skipped = match &task.end {
+        Some(End::Skipped(reason)) => Some((Sort::Skipped, format!("{} ({reason})", task.def.title), None)),
+        _ => None,
+    };
+    let incidents = task.incidents.iter().map(|incident| match incident {
+        Incident::Flaky(command) => (Sort::Flaky, format!("`{command}` failed, then passed"), None),
+        Incident::Denied(denial) => (Sort::Denied, denial.clone(), None),
+        Incident::Bypassed(reason) if reason.is_empty() => (Sort::Bypassed, "no reason was given".into(), None),
+        Incident::Bypassed(reason) => (Sort::Bypassed, reason.clone(), None),
+        Incident::Saved(commit, paths) => {
+            let what = if paths.is_empty() { "the worktree as it was left".into() } else { some_of(paths) };
+            (Sort::Strays, what, Some(names::saved(run.name(), *commit)))
+        }
+    });
+    // What was said of work that will never land no longer matters.
+    let counts = task.end.is_none() || task.is_landed();
+    skipped.into_iter().chain(task.items.iter().filter(move |_| counts).filter_map(standing)).chain(incidents)
+}
+
+fn standing(tracked: &Tracked) -> Option<Fact> {
+    let (item, ruled) = (&tracked.item, tracked.ruling.as_ref()?);
+    match ruled.settlement {
+        Settlement::Parked => Some((Sort::Parked, format!("{} (parked: {})", item.located(), ruled.reason), None)),
+        Settlement::Noted if item.kind == Kind::Concern => Some((Sort::Concern, item.located(), None)),
+        _ => None,
+    }
+}
