@@ -9,5 +9,7 @@ mod corpus;
 mod demo;
 mod detect;
 mod harness;
+mod limits;
 mod manual;
 mod stand_in_checks;
+mod supervision;
