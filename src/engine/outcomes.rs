@@ -1,6 +1,6 @@
 //! Turns the outcome of a job into events.
 
-use super::event::{CallEnd, Event, Key, Millis, Purpose, TestRun};
+use super::event::{CallEnd, Called, Event, Key, Millis, Purpose, TestRun};
 use super::item::{Item, Kind, Topic};
 use super::job::{Call, Job, Outcome, Reply};
 use super::train::{Car, CarState};
@@ -84,6 +84,7 @@ impl Engine {
         if let Some(call) = call {
             replies::vet(call, &mut reply);
             self.heed(&call.calling.agent, &mut reply.called.end);
+            self.check_metered(&call.calling.agent, &reply.called);
         }
         if !current && matches!(reply.called.end, CallEnd::Failed(_)) {
             reply.called.end = CallEnd::Interrupted;
@@ -116,6 +117,19 @@ impl Engine {
             }
             _ => {}
         }
+    }
+
+    /// Whether a program reports its usage, or opencode knows a model's price, shows only once work has been done.
+    fn check_metered(&mut self, agent: &str, called: &Called) {
+        let (config, mut usage) = (&self.settings.config, self.run().usage);
+        usage += called.usage;
+        let (budget, measure) = match (config.budget_usd, config.budget_tokens) {
+            _ if !called.role.writes() || called.end != CallEnd::Responded => return,
+            (Some(_), _) if usage.cost_usd.is_none() => ("budget_usd", "cost"),
+            (_, Some(_)) if usage.tokens() == 0 => ("budget_tokens", "tokens"),
+            _ => return,
+        };
+        self.stop(Stop::Failed(format!("{budget} cannot be enforced, since {agent} reports no {measure}; unset it")));
     }
 
     fn take_test(&mut self, key: Key, test: TestRun, current: bool) {

@@ -119,8 +119,10 @@ fn a_budget_that_cannot_be_enforced_is_refused_at_the_start() {
 #[test]
 fn a_budget_does_not_go_on_unnoticed_when_a_program_reports_no_cost() {
     let sandbox = sandbox("budget_usd = 5.0", "");
-    let run = sandbox.sdd(&["run", PLAN]).says("budget_usd");
-    assert!(run.code != 0 && sandbox.calls().len() <= 1, "{run}");
+    sandbox.sdd(&["run", PLAN]).expect(1).says("budget_usd cannot be enforced, since scripted reports no cost");
+    sandbox.write(".sdd.toml", sandbox.read(".sdd.toml").replace("budget_usd = 5.0", ""));
+    sandbox.sdd(&["run"]).expect(0);
+    assert_eq!(sandbox.trace(), ["implementer:1:0", "implementer:2:0"]);
 }
 
 #[test]
