@@ -11,7 +11,7 @@ use super::lines::Lines;
 use super::rights::Denial;
 use super::trouble::Trouble;
 use super::{Agent, Call, Outcome, Reply, Session};
-use crate::process::{Ended, Observer, Phase, Stream, Supervisor, fingerprint};
+use crate::process::{Ended, Observer, Phase, Stream, Supervisor};
 use crate::protocol::Usage;
 
 const MOST_DENIALS: usize = 20;
@@ -21,8 +21,6 @@ pub trait Cli: Default + 'static {
     /// How the user logs in.
     const LOGIN: &str;
     const REPORTS_COST: bool;
-    /// Whether a session can be resumed only in the folder where it began.
-    const RESUMES_IN_PLACE: bool = false;
 
     /// Why the CLI cannot be given its rules for this call, with the remedy.
     fn obstacle(_call: &Call) -> Option<String> {
@@ -114,7 +112,7 @@ struct Adapter<C> {
 
 impl<C: Cli> Agent for Adapter<C> {
     fn call(&self, call: &Call, supervisor: &Supervisor) -> anyhow::Result<Reply> {
-        if call.resume.is_some_and(|session| !is_id(&session.id) || session.place != place::<C>(call)) {
+        if call.resume.is_some_and(|session| !is_id(&session.id)) {
             return Ok(Outcome::SessionLost.into());
         }
         if let Some(obstacle) = C::obstacle(call) {
@@ -140,10 +138,6 @@ impl<C: Cli> Agent for Adapter<C> {
 fn is_id(id: &str) -> bool {
     let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
     is_plain && (24..=64).contains(&id.len()) && !id.starts_with('-')
-}
-
-fn place<C: Cli>(call: &Call) -> String {
-    if C::RESUMES_IN_PLACE { fingerprint(&call.cwd.to_string_lossy()) } else { String::new() }
 }
 
 /// Turns one call's output into its reply.
@@ -193,7 +187,7 @@ impl<'a, C: Cli> Reader<'a, C> {
         let denials = seen.denials.iter().filter(|_| call.role.writes());
         Reply {
             outcome,
-            session: session.map(|id| Session { id, total: seen.total, place: place::<C>(call) }),
+            session: session.map(|id| Session { id, total: seen.total }),
             usage: seen.usage,
             model: seen.model.as_deref().map(brief),
             denials: denials.map(|denial| denial.line(name, call)).collect(),

@@ -13,7 +13,7 @@ use super::{Call, Spec};
 use crate::process::{Ended, Phase};
 
 /// Left alone it retries for four minutes, while the other tasks know nothing of the limit.
-const ATTEMPTS: u64 = 2;
+const ATTEMPTS: u64 = 3;
 const LONGEST_MESSAGE: usize = 1 << 20;
 
 const READING: [&str; 4] = ["read_file", "list_directory", "glob", "grep_search"];
@@ -34,7 +34,6 @@ pub struct Gemini {
 impl Cli for Gemini {
     const LOGIN: &str = "run `gemini` and sign in, or set a valid GEMINI_API_KEY";
     const REPORTS_COST: bool = false;
-    const RESUMES_IN_PLACE: bool = true;
 
     fn obstacle(call: &Call) -> Option<String> {
         let scratch = call.scratch.to_string_lossy();

@@ -72,6 +72,7 @@ pub struct Call<'a> {
     /// The test and setup commands and the toolchain's prefixes, which an implementer may run.
     pub project_commands: &'a [String],
     pub mcp_servers: &'a [String],
+    /// A session that began in this `cwd`. From any other, Gemini CLI fails and opencode hangs.
     pub resume: Option<&'a Session>,
     /// A folder for this call alone, outside the worktree and `.git`. Every role may read it.
     pub scratch: &'a Path,
@@ -90,9 +91,6 @@ pub struct Session {
     /// The CLI's running totals, where it reports those in place of a call's own usage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub total: Usage,
-    /// A fingerprint of the worktree's path, where the CLI can resume only there.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub place: String,
 }
 
 /// What came of a call.

@@ -30,7 +30,6 @@ pub struct Opencode {
 impl Cli for Opencode {
     const LOGIN: &str = "run `opencode auth login`, or set a valid key for its provider";
     const REPORTS_COST: bool = true;
-    const RESUMES_IN_PLACE: bool = true;
 
     fn obstacle(call: &Call) -> Option<String> {
         users_config(call)

@@ -164,8 +164,7 @@ impl Attempt {
             Event::Called(called) if called.role.writes() => match called.end {
                 CallEnd::Responded => self.resume = called.resume.clone(),
                 CallEnd::SessionLost => self.resume = None,
-                // A session that never answered may never have read its brief, so it is not taken up.
-                _ if self.resume.is_some() && called.resume.is_some() => self.resume = called.resume.clone(),
+                _ if called.resume.is_some() => self.resume = called.resume.clone(),
                 _ => {}
             },
             Event::Worked(work) => {

@@ -49,11 +49,7 @@ pub fn prepare(command: &mut Command, cwd: &Path, env: &[(String, String)]) {
 
 /// The variable that marks a run's processes. With a name for each run, a run inside a run carries both marks.
 pub fn mark(run_token: &str) -> String {
-    format!("GIT_SDD_RUN_{}", fingerprint(run_token))
-}
-
-/// A short name for `text`. FNV-1a, since the standard hasher may change between one build and the next.
-pub fn fingerprint(text: &str) -> String {
+    // FNV-1a, since the standard hasher may change between the build that was killed and the one that resumes.
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    format!("{:016X}", text.bytes().fold(0xcbf2_9ce4_8422_2325, step))
+    format!("GIT_SDD_RUN_{:016X}", run_token.bytes().fold(0xcbf2_9ce4_8422_2325, step))
 }

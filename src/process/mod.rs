@@ -28,7 +28,6 @@ use anyhow::Context;
 use rustix::process::{Pid, Resource, Rlimit};
 
 pub use cancel::Cancel;
-pub(crate) use environment::fingerprint;
 use family::Family;
 use log::Log;
 use records::Records;

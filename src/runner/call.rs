@@ -187,7 +187,9 @@ fn ask(
         Outcome::Cancelled => (CallEnd::Interrupted, None),
     };
     // A session that has never answered may never have read its brief.
-    let session = reply.session.filter(|_| calling.role.writes() && (response.is_some() || resume.is_some()));
+    let was_cut_off = matches!(end, CallEnd::Limited { .. } | CallEnd::Fatal(_)) && reply.usage.output_tokens > 0;
+    let has_brief = response.is_some() || resume.is_some() || was_cut_off;
+    let session = reply.session.filter(|_| calling.role.writes() && has_brief);
     let resume = session.map(|session| Resume { agent: calling.agent.clone(), slot: slot.number, place, session });
     let (usage, model, denials) = (reply.usage, reply.model, reply.denials);
     Ok((Called { role: calling.role, end, usage, millis: millis(began.elapsed()), model, resume, denials }, response))

@@ -152,6 +152,9 @@ pub fn waits_out_a_rate_limit(cli: &str) {
     wait_until(|| run.stderr().contains("rate limit") || !run.is_running());
     refusing.store(false, Ordering::SeqCst);
     run.wait().expect(0).says("rate limit");
+    // Gemini CLI forgets a turn that is cut short.
+    let resumed = model.log().last().unwrap().0.prompts.len() > 1;
+    assert_eq!(resumed, cli != "gemini", "the work so far is not paid for again");
     assert_eq!(sandbox.on_branch("1.txt").unwrap(), "one\n");
     assert_usage(cli, &sandbox, &model);
 }

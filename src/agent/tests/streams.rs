@@ -83,20 +83,17 @@ fn a_result_counts_though_the_cli_never_exits() {
 #[test]
 fn a_session_id_that_could_be_anything_else_is_never_passed_on() {
     for name in BUILT_IN {
-        let session = Fixture::new().stream(name, &success(name), "").session.unwrap();
         for id in ["--dangerously-skip-permissions", "../../../../../../../../etc/x.jsonl", "latest"] {
-            let fixture = Fixture { resume: Some(Session { id: id.into(), ..session.clone() }), ..Fixture::new() };
+            let fixture = Fixture { resume: Some(Session { id: id.into(), ..Session::default() }), ..Fixture::new() };
             assert_eq!(kind(&fixture.call(name, "exit 1")), "lost");
         }
-        let elsewhere = Fixture { resume: Some(session), ..Fixture::new() }.stream(name, &success(name), "");
-        assert_eq!(kind(&elsewhere), if matches!(name, "gemini" | "opencode") { "lost" } else { "responded" });
     }
 }
 
 #[test]
 fn a_resumed_codex_counts_only_its_own_tokens() {
     let total = Usage { input_tokens: 70, output_tokens: 4, cost_usd: None };
-    let fixture = Fixture { resume: Some(Session { id: ID.into(), total, ..Session::default() }), ..Fixture::new() };
+    let fixture = Fixture { resume: Some(Session { id: ID.into(), total }), ..Fixture::new() };
     let reply = fixture.stream("codex", &success("codex"), "");
     assert_eq!((reply.usage.tokens(), reply.session.unwrap().total.tokens()), (36, 110));
 }
@@ -123,7 +120,7 @@ fn errors_are_told_apart() {
         ("codex", codex("a secret"), "exit 1", "the agent stopped with an error"),
         ("gemini", gemini("[API Error: API key not valid.]"), "exit 144", "fatal"),
         ("gemini", gemini("[API Error]"), "exit 247", "limited"),
-        ("gemini", json!([]), "echo 'Attempt 2 failed with status 429.' >&2; sleep 600", "limited"),
+        ("gemini", json!([]), "echo 'Attempt 3 failed with status 429.' >&2; sleep 600", "limited"),
         ("gemini", json!([]), "echo '[USER] Policy file error in policy.toml:' >&2; sleep 600", "fatal"),
         ("opencode", opencode(429, "slow down"), "exit 1", "limited"),
         ("opencode", opencode(429, "insufficient_quota"), "exit 1", "fatal"),
