@@ -4,9 +4,12 @@ mod brief;
 mod check;
 mod demo;
 mod diff;
+mod finish;
+mod gates;
 mod hook;
 mod log;
 mod manual;
+mod pull_request;
 mod report;
 mod run;
 mod stand_in_checks;
@@ -76,6 +79,8 @@ enum Command {
     Skip(steer::Steer),
     /// Let a task write more files
     Allow(steer::Allow),
+    /// Merge a complete run into the current branch, or open a pull request
+    Finish(finish::Args),
     /// Run a bundled plan in a new repository, with a scripted agent
     Demo(demo::Args),
     /// Run one of a task worktree's git hooks
@@ -106,6 +111,7 @@ impl Cli {
             Command::Retry(args) => steer::retry(args),
             Command::Skip(args) => steer::skip(args),
             Command::Allow(args) => steer::allow(args),
+            Command::Finish(args) => finish::run(args),
             Command::Hook(args) => hook::run(args),
             Command::Demo(args) => demo::run(args),
             Command::Manual(args) => manual::run(args),

@@ -187,6 +187,19 @@ pub enum Event {
         head: Sha,
     },
     Completed,
+    Finished(Delivery),
+}
+
+/// What `finish` did with the run branch when that was at `tip`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub tip: Sha,
+    /// The branch that it went into, or that the pull request is for.
+    pub branch: String,
+    /// The commit that holds the work there, or that was pushed.
+    pub commit: Sha,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pull_request: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::ops::Index;
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
-use super::event::{Event, Gate, Key, Millis, Opening, PlanCopy, Purpose, Record, TaskDef, TestRun};
+use super::event::{Delivery, Event, Gate, Key, Millis, Opening, PlanCopy, Purpose, Record, TaskDef, TestRun};
 use super::item::{Open, Topic};
 use super::task::{Attempt, End, Import, Task};
 use crate::git::Sha;
@@ -54,6 +54,7 @@ pub struct Run {
     pub queue: Vec<String>,
     pub advanced: bool,
     completed: bool,
+    pub deliveries: Vec<Delivery>,
     pub opened_at: Millis,
     pub updated_at: Millis,
 }
@@ -122,6 +123,7 @@ impl Run {
             queue: Vec::new(),
             advanced: false,
             completed: false,
+            deliveries: Vec::new(),
             opened_at: at,
             updated_at: at,
         }
@@ -214,6 +216,7 @@ impl Run {
             Event::Restarted { .. } => self.revision += 1,
             Event::Landed { commit, .. } => self.land(*key, *commit),
             Event::Completed => self.completed = true,
+            Event::Finished(delivery) => self.deliveries.push(delivery.clone()),
             _ => {}
         }
     }
@@ -345,6 +348,16 @@ impl Run {
 
     pub fn is_complete(&self) -> bool {
         self.completed && self.unfinished == 0
+    }
+
+    /// Whether `finish` has been run since the branch last moved.
+    pub fn is_delivered(&self) -> bool {
+        self.deliveries.last().is_some_and(|delivery| delivery.tip == self.tip)
+    }
+
+    /// The tip that `finish --pr` last pushed, and the address of its pull request.
+    pub fn pull_request(&self) -> Option<(Sha, &str)> {
+        self.deliveries.iter().rev().find_map(|delivery| Some((delivery.tip, delivery.pull_request.as_deref()?)))
     }
 
     /// `live` says whether a runner holds the run.

@@ -6,6 +6,7 @@
 mod checkout;
 mod command;
 mod commits;
+mod deliver;
 mod notes;
 mod refs;
 mod sha;

@@ -33,6 +33,7 @@ const OTHER_HOOKS: [&str; 10] = [
 /// Names the one git directory in which the process may commit.
 pub const OWN_GIT_DIR: &str = "SDD_GIT_DIR";
 
+#[derive(Default)]
 pub struct Hooks {
     /// Whether a commit has to go through `git commit`, for the user's hooks to see it.
     pub user_checks_commits: bool,

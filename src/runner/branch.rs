@@ -10,7 +10,7 @@ use crate::engine::{Event, Journal, Key, Run};
 use crate::error::needs_person;
 use crate::git::{Change, Entry, Repo, Sha};
 use crate::ledger::names;
-use crate::plan::{Plan, untick};
+use crate::plan::Plan;
 use crate::trailers::Trailers;
 
 /// How far history is searched for landings: this far in any case, and on while commits still have the plan.
@@ -184,9 +184,8 @@ fn with_plan(repo: &Repo, run: &Run, plan: &Plan, tip: Sha) -> Result<Sha> {
     run.planned().enumerate().filter(|(_, task)| task.is_landed()).for_each(|(index, _)| plan.tick(index, &mut text));
     let blob = repo.write_as_file(path, &text)?;
     let old = repo.entry(tip, path)?;
-    let unticked = |sha| repo.read_blob(sha).map(|bytes| untick(&String::from_utf8_lossy(&bytes)));
     if let Some(old) = old
-        && (old.sha == blob || old.is_symlink() || unticked(old.sha)? == unticked(blob)?)
+        && (old.is_symlink() || super::ticks::alike(repo, old.sha, blob)?)
     {
         return Ok(tip);
     }

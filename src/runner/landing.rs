@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::branch;
 use super::site::Site;
+use super::{branch, ticks};
 use crate::engine::job::{Landing, Outcome};
 use crate::engine::planning::identity;
 use crate::engine::{Key, Run};
@@ -84,7 +84,7 @@ pub fn catch_up(site: &Site, load: &Load, heads: &[Sha]) -> Result<Outcome> {
     } else if load.head == load.base || repo.contains(base, load.head)? {
         (base, Vec::new())
     } else {
-        let merge = repo.merge(load.head, base)?;
+        let merge = ticks::settle(repo, repo.merge(load.head, base)?, &[&site.plan_path], base, load.head)?;
         (
             repo.commit(merge.tree, &[load.head, base], &format!("Merge sdd/{} into the task", site.name))?,
             merge.conflicts,
@@ -102,7 +102,7 @@ pub fn merge(site: &Site, plan: Option<&Arc<Plan>>, onto: Sha, loads: &[Load]) -
         let empty = load.head == load.base;
         let mut tree = repo.read_commit(if empty { tip } else { load.head })?.tree;
         if !(empty || (load.linear && load.base == tip)) {
-            let merge = repo.merge(tip, load.head)?;
+            let merge = ticks::settle(repo, repo.merge(tip, load.head)?, &[&site.plan_path], tip, load.head)?;
             if !merge.conflicts.is_empty() {
                 return Ok(Outcome::Conflict { key: load.key, files: merge.conflicts });
             }

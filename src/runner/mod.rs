@@ -5,6 +5,7 @@ pub mod call;
 pub mod collect;
 mod concerns;
 mod dispatch;
+pub mod finish;
 pub mod interrupt;
 mod jobs;
 mod landing;
@@ -15,6 +16,7 @@ pub mod session;
 pub mod site;
 pub mod slot;
 mod testing;
+mod ticks;
 mod workspace;
 
 pub use dispatch::drive;

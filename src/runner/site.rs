@@ -43,12 +43,24 @@ pub const HOOK_LOG: &str = "hook.log";
 
 impl Site {
     pub fn of_run(workspace: &Arc<Workspace>, run: &Run) -> Result<Site> {
-        let site = Site::new(workspace, run.name())?;
-        Ok(Site { plan_path: run.opening.plan.clone(), plan_on_branch: run.copy.on_branch, ..site })
+        Ok(Site::new(workspace, run.name())?.serving(run))
+    }
+
+    pub fn serving(self, run: &Run) -> Site {
+        Site { plan_path: run.opening.plan.clone(), plan_on_branch: run.copy.on_branch, ..self }
     }
 
     /// Installs the hooks. `name` keeps this site's files, refs and processes apart from any other's.
     pub fn new(workspace: &Arc<Workspace>, name: &str) -> Result<Site> {
+        Ok(Site {
+            agents: workspace.agents()?,
+            hooks: install::install(&workspace.repo)?,
+            ..Site::bare(workspace, name)?
+        })
+    }
+
+    /// For work that needs neither agents nor hooks.
+    pub fn bare(workspace: &Arc<Workspace>, name: &str) -> Result<Site> {
         let repo = &workspace.repo;
         let token = format!("{} {name}", repo.common_dir().display());
         let records = repo.sdd_dir().join("scratch").join(name);
@@ -58,8 +70,8 @@ impl Site {
             name: name.into(),
             plan_path: String::new(),
             plan_on_branch: false,
-            agents: workspace.agents()?,
-            hooks: install::install(repo)?,
+            agents: BTreeMap::new(),
+            hooks: Hooks::default(),
             state_dir: workspace.state_dir()?,
             local: Supervisor::new(&token, &records, Vec::new()),
             supervisor,

@@ -62,6 +62,7 @@ pub fn answers(open: &Open) -> Vec<String> {
 /// The command to run next, if there is one.
 pub fn next(run: &Run, state: RunState) -> Option<String> {
     match state {
+        RunState::Complete if run.is_delivered() => None,
         RunState::Complete => Some("git sdd finish".into()),
         _ if !run.questions.is_empty() => answers(&run.questions[0]).into_iter().next(),
         RunState::Running => None,
@@ -124,7 +125,10 @@ fn tail(run: &Run, state: RunState) -> String {
             text + "\nAnswer, then go on with: git sdd run\n"
         }
         Some(next) if run.questions.is_empty() => text + &format!("\nNext: {next}\n"),
-        _ => text,
+        _ => match run.deliveries.last().filter(|_| run.is_delivered()) {
+            Some(delivery) => text + &format!("\nIt is {}.\n", one_line(&super::story::delivered(delivery))),
+            None => text,
+        },
     }
 }
 

@@ -1,7 +1,7 @@
 //! Each record of the ledger as a sentence, for the log and for progress.
 
 use super::text::{count, duration, some_of};
-use crate::engine::event::{CallEnd, Called, Gate, Purpose, TestRun, Work};
+use crate::engine::event::{CallEnd, Called, Delivery, Gate, Purpose, TestRun, Work};
 use crate::engine::item::{By, Item, Kind, Settlement};
 use crate::engine::{Event, Key, Record, Run};
 use crate::protocol::Verdict;
@@ -115,6 +115,14 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
         Event::Skipped { reason } => format!("skipped: {reason}"),
         Event::Landed { commit, .. } => format!("landed as {}: {}", commit.short(), task.def.title),
         Event::Completed => "complete".into(),
+        Event::Finished(delivery) => delivered(delivery),
+    }
+}
+
+pub fn delivered(delivery: &Delivery) -> String {
+    match &delivery.pull_request {
+        Some(url) => format!("proposed for {} in {url}", delivery.branch),
+        None => format!("merged into {} as {}", delivery.branch, delivery.commit.short()),
     }
 }
 

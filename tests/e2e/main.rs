@@ -8,6 +8,7 @@ mod check;
 mod corpus;
 mod demo;
 mod detect;
+mod finish;
 mod harness;
 mod limits;
 mod manual;
