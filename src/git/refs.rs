@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use git2::ErrorCode;
@@ -69,19 +69,24 @@ impl Repo {
             Some(Some(old)) => repo.reference_matching(name, new.0, true, old.0, "").map(drop),
             _ => repo.reference(name, new.0, expected.is_none(), "").map(drop),
         };
-        let lock = self.common_dir.join(format!("{name}.lock"));
         let began = Instant::now();
         loop {
             match self.with(|repo| Ok(write(repo)))? {
                 Err(error) if error.code() == ErrorCode::Locked && began.elapsed() < STALE * 3 => {
-                    let age = fs::metadata(&lock).and_then(|lock| lock.modified()).map(|at| at.elapsed());
-                    if age.is_ok_and(|age| age.is_ok_and(|age| age > STALE)) {
-                        fs::remove_file(&lock).ok();
-                    }
+                    self.clear_stale_lock(name);
                     std::thread::sleep(Duration::from_millis(5));
                 }
                 written => return written.with_context(|| format!("cannot write {name}")),
             }
+        }
+    }
+
+    fn clear_stale_lock(&self, name: &str) {
+        let lock = self.common_dir.join(format!("{name}.lock"));
+        // After a power cut the clock may come up behind the lock's time.
+        let age = |at: SystemTime| at.elapsed().unwrap_or_else(|ahead| ahead.duration());
+        if fs::metadata(&lock).and_then(|lock| lock.modified()).is_ok_and(|at| age(at) > STALE) {
+            fs::remove_file(&lock).ok();
         }
     }
 
@@ -90,6 +95,7 @@ impl Repo {
         if names.is_empty() {
             return Ok(());
         }
+        names.iter().for_each(|name| self.clear_stale_lock(name));
         let commands: String = names.iter().map(|name| format!("delete {name}\0\0")).collect();
         self.git(&["update-ref", "-z", "--stdin"]).input(commands).run()
     }

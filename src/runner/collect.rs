@@ -128,7 +128,8 @@ impl Collector<'_> {
         // A hook that was cut short or failed may have stashed or dropped the changes.
         let lost = ended != Ended::Exited(0) && !after.pending && after.head == work.head;
         if ended == Ended::Exited(0) {
-            site.repo().delete_refs(&[crate::ledger::names::saved(&site.name, before)])?;
+            // A ref too many is no reason to lose the call's result.
+            site.repo().delete_refs(&[crate::ledger::names::saved(&site.name, before)]).ok();
         }
         Ok(if lost { Audited { exact: false, ..work } } else { after })
     }
