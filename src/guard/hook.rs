@@ -132,11 +132,22 @@ fn check_head(repo: &Repo, guard: &Guard, new: Sha) -> Result<Option<String>> {
     let matcher = guard.scope.matcher();
     if paths.iter().all(|path| matcher.allows(path)) {
         // From here the commit outlives its worktree. A sandbox may forbid the write; the runner keeps it later anyway.
-        repo.set_ref(&names::live(&guard.run, guard.key, guard.call), new).ok();
+        keep_live(repo, guard, new).ok();
         return Ok(None);
     }
     // Looking at older commits is no change.
     Ok(if repo.contains(guard.start, new)? { None } else { refuse_strays(repo, guard, paths) })
+}
+
+fn keep_live(repo: &Repo, guard: &Guard, new: Sha) -> Result<()> {
+    let live = names::live(&guard.run, guard.key, guard.call);
+    // An agent that steps back from its commit, in a rebase for instance, may be stopped before it returns.
+    if let Some(old) = repo.find_ref(&live)?
+        && !repo.contains(new, old)?
+    {
+        repo.set_ref(&names::saved(&guard.run, old), old)?;
+    }
+    repo.set_ref(&live, new)
 }
 
 fn refuse_strays(repo: &Repo, guard: &Guard, mut paths: Vec<String>) -> Option<String> {

@@ -36,7 +36,11 @@ pub fn saved(run: &str, commit: Sha) -> String {
 
 /// The latest commit of a call that is still running.
 pub fn live(run: &str, key: Key, call: u32) -> String {
-    format!("{SAVED}/{run}/live-{}-{call}", key.0)
+    format!("{}{}-{call}", live_prefix(run), key.0)
+}
+
+pub fn live_prefix(run: &str) -> String {
+    format!("{SAVED}/{run}/live-")
 }
 
 /// Makes any text the last part of a ref's name, and of a file's.

@@ -205,13 +205,14 @@ fn tidy(site: &Site, pool: &Pool, run: &Run) {
         for task in run.all() {
             let heads = task.attempt.iter().filter(|_| task.is_landed()).flat_map(|attempt| &attempt.heads);
             spent.extend(heads.map(|&head| names::work(&site.name, task.key(), head)));
-            // Whatever a call committed has been collected once its task has landed.
-            spent.extend(
-                (1..=task.calls).filter(|_| task.is_landed()).map(|call| names::live(&site.name, task.key(), call)),
-            );
         }
+        // A call's commit need not be in what landed: its task may have started over, or its merge been made again.
+        let has_landed = |name: &str, commit| {
+            name.starts_with(&names::live_prefix(&site.name)) && site.repo().contains(run.tip, commit).unwrap_or(false)
+        };
         let refs = site.repo().refs(&format!("refs/sdd/*/{}/*", site.name)).unwrap_or_default();
-        let names: Vec<_> = refs.into_iter().map(|(name, _)| name).filter(|name| spent.contains(name)).collect();
+        let refs = refs.into_iter().filter(|(name, commit)| spent.contains(name) || has_landed(name, *commit));
+        let names: Vec<_> = refs.map(|(name, _)| name).collect();
         site.repo().delete_refs(&names).ok();
     });
 }
