@@ -38,7 +38,16 @@ impl Worktree {
     }
 
     pub(super) fn home_of(git_dir: &Path) -> Option<PathBuf> {
-        fs::read(git_dir.join(HOME)).ok().map(|home| OsStr::from_bytes(&home).into())
+        fs::read(git_dir.join(HOME)).ok().filter(|home| !home.is_empty()).map(|home| OsStr::from_bytes(&home).into())
+    }
+
+    pub fn is_complete(repo: &Repo, name: &str) -> bool {
+        Worktree::home_of(&Worktree::git_dir_of(repo, name)).is_some()
+    }
+
+    /// The HEAD of the worktree of this name, which git still knows when the folder is gone.
+    pub fn last_head(repo: &Repo, name: &str) -> Option<Sha> {
+        repo.git(&["rev-parse", "--verify", &format!("worktrees/{name}/HEAD^{{commit}}")]).text().ok()?.parse().ok()
     }
 
     /// The worktree of this name, if it is complete and belongs to this repository and not to a copy of it.

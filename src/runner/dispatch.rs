@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow};
 
 use super::pool::Pool;
 use super::site::Site;
-use super::{Observer, Session, interrupt, jobs};
+use super::{Observer, Session, interrupt, jobs, leftovers};
 use crate::engine::job::{Job, Outcome};
 use crate::engine::{Engine, Key, Millis, Run, Settings, Stop};
 use crate::guard::Guard;
@@ -51,15 +51,13 @@ pub fn drive(session: Session, only: Option<Key>, observer: &mut dyn Observer) -
     let (sender, inbox) = channel();
     let signals = sender.clone();
     interrupt::listen(move || drop(signals.send(Message::Interrupt)))?;
-    let orphans = site.supervisor.end_orphans();
-    if orphans > 0 {
-        observer.warning(&format!("ended {orphans} processes that an earlier runner left"));
-    }
     site.repo().mark_processes(vec![site.supervisor.mark()]);
 
     let config = workspace.config();
     let mut pool =
         Pool::new(site.repo(), if config.jobs == 0 { usize::MAX } else { 2 * config.jobs + config.test_jobs });
+    leftovers::clear_worktrees(&site)?;
+    leftovers::rescue_abandoned(&site, |guard| is_open(journal.run(), guard))?;
     pool.reclaim(&site.name, |guard| is_open(journal.run(), guard))?;
     let mut engine = Engine::new(journal, Settings { only, ..workspace.settings.clone() });
     let result = thread::scope(|threads| {

@@ -9,6 +9,7 @@ pub mod finish;
 pub mod interrupt;
 mod jobs;
 mod landing;
+mod leftovers;
 pub mod locate;
 pub mod pool;
 mod provision;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::{Workspace, branch, locate};
+use super::{Workspace, branch, leftovers, locate};
 use crate::engine::event::{FORMAT, Opening, PlanCopy, SpecCopy};
 use crate::engine::{Journal, Record, Run, planning};
 use crate::error::bad_input;
@@ -148,6 +148,10 @@ impl Prospect {
         let lock = lock::runner(repo, &name)?.ok_or_else(|| Busy(name.clone()))?;
         if self.new && Ledger::read(repo, &name)?.is_some() {
             return Err(anyhow!("sdd/{name} was started by another process just now; run this again to resume it"));
+        }
+        self.warnings.extend(leftovers::end_orphans(repo, &name));
+        if self.new {
+            leftovers::retire_calls(repo, &name)?;
         }
         let (writing, _) = self.ledger.begin_turn(&mut self.journal)?;
         let edited = untick(&self.journal.run().copy.source) != untick(&self.copy.source);

@@ -38,6 +38,12 @@ pub fn log_dir(repo: &Repo, run: &str, key: Key) -> PathBuf {
     repo.sdd_dir().join("logs").join(run).join(key.0.to_string())
 }
 
+/// Every runner of a run gets one that knows the same processes.
+pub(super) fn supervisor(repo: &Repo, run: &str, launcher: Vec<String>) -> Supervisor {
+    let token = format!("{} {run}", repo.common_dir().display());
+    Supervisor::new(&token, &repo.sdd_dir().join("scratch").join(run), launcher)
+}
+
 pub const TEST_LOG: &str = "test.log";
 pub const HOOK_LOG: &str = "hook.log";
 
@@ -62,9 +68,6 @@ impl Site {
     /// For work that needs neither agents nor hooks.
     pub fn bare(workspace: &Arc<Workspace>, name: &str) -> Result<Site> {
         let repo = &workspace.repo;
-        let token = format!("{} {name}", repo.common_dir().display());
-        let records = repo.sdd_dir().join("scratch").join(name);
-        let supervisor = Supervisor::new(&token, &records, workspace.config().launcher.clone());
         Ok(Site {
             workspace: workspace.clone(),
             name: name.into(),
@@ -73,8 +76,8 @@ impl Site {
             agents: BTreeMap::new(),
             hooks: Hooks::default(),
             state_dir: workspace.state_dir()?,
-            local: Supervisor::new(&token, &records, Vec::new()),
-            supervisor,
+            local: supervisor(repo, name, Vec::new()),
+            supervisor: supervisor(repo, name, workspace.config().launcher.clone()),
             included: OnceLock::new(),
         })
     }

@@ -7,10 +7,15 @@ use anyhow::{Context, Result};
 
 use super::provision::Provisions;
 use super::site::Site;
-use crate::git::{SLOT_PREFIX, Sha, Survey, Worktree};
+use crate::git::{Repo, SLOT_PREFIX, Sha, Survey, Worktree};
 use crate::guard::decoy;
 use crate::ledger::lock::Lock;
 use crate::process::Cancel;
+
+/// Ends the name of a worktree that serves one test run.
+pub(super) const FRESH: &str = "-fresh";
+/// The extension of a file beside a worktree that nobody has worked in yet.
+const BUILDING: &str = "building";
 
 pub struct Slot {
     pub number: u32,
@@ -52,7 +57,7 @@ impl Slot {
 
     /// A worktree that has never been used, beside the slot of this number.
     pub fn fresh(site: &Site, number: u32) -> Result<Slot> {
-        let mut slot = Slot { name: format!("{}-fresh", Slot::name_of(number)), ..Slot::new(number) };
+        let mut slot = Slot { name: format!("{}{FRESH}", Slot::name_of(number)), ..Slot::new(number) };
         slot.discard(site)?;
         Ok(slot)
     }
@@ -76,6 +81,8 @@ impl Slot {
             self.worktree = Worktree::find(site.repo(), &self.name);
             self.state = State::Unknown;
             if let Some(worktree) = &self.worktree {
+                // A kill may have come between the worktree's completion and this.
+                fs::remove_file(worktree.path.with_extension(BUILDING)).ok();
                 decoy::lift(&worktree.git_dir)?;
                 self.provisions = Provisions::read(&worktree.git_dir);
             }
@@ -107,20 +114,9 @@ impl Slot {
     fn create(&mut self, site: &Site, commit: Sha) -> Result<()> {
         let repo = site.repo();
         let path = site.state_dir.join(&self.name);
-        let turn = Lock::wait(&repo.sdd_dir().join("locks/worktrees"))?;
-        let git_dir = Worktree::git_dir_of(repo, &self.name);
-        if git_dir.exists() {
-            let head = fs::read_to_string(git_dir.join("HEAD")).ok().and_then(|head| head.trim().parse().ok());
-            head.filter(|&head| head != commit && repo.has_commit(head)).map(|head| site.save(head)).transpose()?;
-            fs::remove_dir_all(&git_dir)?;
-        }
-        let building = path.with_extension("building");
-        if building.exists() {
-            fs::remove_dir_all(&path).ok();
-        } else if path.exists() {
-            // Git has forgotten it, so nobody can tell what in it is unsaved.
-            set_aside(site, &path)?;
-        }
+        let turn = turn_at_worktrees(repo)?;
+        Slot::clear_place(site, &self.name)?;
+        let building = path.with_extension(BUILDING);
         fs::create_dir_all(&site.state_dir)
             .and_then(|()| fs::write(&building, ""))
             .with_context(|| format!("cannot create {}", path.display()))?;
@@ -130,6 +126,29 @@ impl Slot {
         worktree.settle()?;
         fs::remove_file(building)?;
         (self.worktree, self.state, self.provisions) = (Some(worktree), State::Clean(commit), Provisions::default());
+        Ok(())
+    }
+
+    /// Removes what there is of a worktree that cannot be used, once all that may be somebody's work is saved.
+    pub(super) fn clear_place(site: &Site, name: &str) -> Result<()> {
+        let (repo, path) = (site.repo(), site.state_dir.join(name));
+        let (git_dir, building) = (Worktree::git_dir_of(repo, name), path.with_extension(BUILDING));
+        let holds_no_work = building.exists() || name.ends_with(FRESH);
+        if holds_no_work {
+            fs::remove_dir_all(&path).ok();
+        } else if path.exists() {
+            // Git has forgotten it, so nobody can tell what in it is unsaved.
+            set_aside(site, &path)?;
+        }
+        if git_dir.exists() {
+            if let Some(head) = Worktree::last_head(repo, name).filter(|_| !holds_no_work)
+                && !repo.is_kept(head)?
+            {
+                site.save(head)?;
+            }
+            fs::remove_dir_all(&git_dir).with_context(|| format!("cannot remove {}", git_dir.display()))?;
+        }
+        fs::remove_file(building).ok();
         Ok(())
     }
 
@@ -175,6 +194,11 @@ impl Slot {
         }
         Ok(())
     }
+}
+
+/// Git reads the records of all worktrees when it adds one, so only one at a time may be half there.
+pub(super) fn turn_at_worktrees(repo: &Repo) -> Result<Lock> {
+    Lock::wait(&repo.sdd_dir().join("locks/worktrees"))
 }
 
 /// Moves a folder that cannot be put under a ref to `rescued/`, where nothing removes it.
