@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::collect::{collect, restore};
+use super::pool::guard_of;
 use super::site::Site;
 use super::slot::{Slot, State};
 use crate::agent::{self, Outcome};
@@ -13,7 +14,7 @@ use crate::brief::Brief;
 use crate::engine::event::{CallEnd, Called, Resume, Work};
 use crate::engine::job::{Call, Reply};
 use crate::engine::{Key, Run, Settings};
-use crate::git::Sha;
+use crate::git::{Sha, Worktree};
 use crate::guard::Guard;
 use crate::ledger::names;
 use crate::plan::clean_path;
@@ -201,12 +202,22 @@ pub(super) fn millis(duration: std::time::Duration) -> u64 {
 
 /// Collects what an implementer left when its runner died: from its worktree, or else from its last commit.
 pub fn salvage(site: &Site, slot: &mut Slot, guard: &Guard, cancel: &Cancel) -> Result<Reply> {
-    let left = slot.attach(site)?.then(|| Guard::read(&slot.worktree().ok()?.git_dir)).flatten();
-    let left = left.filter(|left| (&left.run, left.key, left.call) == (&guard.run, guard.key, guard.call));
-    let committed = site.repo().find_ref(&names::live(&site.name, guard.key, guard.call))?;
-    if let Some(commit) = committed.filter(|_| left.is_none()) {
+    let (repo, live) = (site.repo(), names::live(&site.name, guard.key, guard.call));
+    let is_ours = |left: Guard| (&left.run, left.key, left.call) == (&guard.run, guard.key, guard.call);
+    let was_here = guard_of(repo, slot.number).is_some_and(is_ours);
+    let intact = slot.attach(site)? && was_here;
+    // The hook that keeps the ref up to date may have been bypassed, or forbidden to write.
+    if was_here
+        && !intact
+        && let Some(head) = Worktree::last_head(repo, &Slot::name_of(slot.number))
+        && repo.find_ref(&live)?.is_none_or(|known| repo.contains(head, known).unwrap_or(false))
+    {
+        repo.set_ref(&live, head)?;
+    }
+    let committed = repo.find_ref(&live)?;
+    if let Some(commit) = committed.filter(|_| !intact) {
         slot.enter(site, commit, cancel)?;
     }
-    let work = (left.is_some() || committed.is_some()).then(|| collect(site, slot, guard, None, cancel)).transpose()?;
+    let work = (intact || committed.is_some()).then(|| collect(site, slot, guard, None, cancel)).transpose()?;
     Ok(Reply { called: Called::interrupted(Role::Implementer), response: None, work })
 }

@@ -119,7 +119,8 @@ impl Pool {
         let found = idle(&|seat| Some(seat.number) == session && (seat.owner == Some(key) || unwanted(seat)))
             .or_else(|| idle(&|seat| seat.owner == Some(key)))
             .or_else(|| idle(&unwanted))
-            .or_else(|| idle(&|_| self.seats.len() >= self.bound));
+            // A slot with a guard holds a killed call's work, which its own task has yet to collect.
+            .or_else(|| idle(&|seat| self.seats.len() >= self.bound && guard_of(&self.repo, seat.number).is_none()));
         let position = found.map_or_else(|| self.grow(), Ok)?;
         self.seats.iter_mut().filter(|seat| seat.owner == Some(key)).for_each(|seat| seat.owner = None);
         let seat = &mut self.seats[position];
