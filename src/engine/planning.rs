@@ -138,7 +138,9 @@ pub fn unlanded(journal: &mut Journal, key: Key) {
 /// Restarts the work in hand, which was built on commits that the run branch no longer has.
 pub fn uproot(journal: &mut Journal) {
     let reason = "the run branch was rewritten under it";
-    for key in journal.run().active.clone() {
+    let run = journal.run();
+    let closing = (run[Key::WHOLE].attempt.is_some() && !run.is_complete()).then_some(Key::WHOLE);
+    for key in run.active.clone().into_iter().chain(closing) {
         journal.close_up(key, By::Runner, reason);
         let event = match journal.run()[key].import {
             Some(_) => Event::Skipped { reason: reason.into() },

@@ -53,7 +53,8 @@ pub struct Run {
     pub usage: Usage,
     pub queue: Vec<String>,
     pub advanced: bool,
-    completed: bool,
+    /// All that has landed has been through the last checks.
+    pub completed: bool,
     pub deliveries: Vec<Delivery>,
     pub opened_at: Millis,
     pub updated_at: Millis,

@@ -85,6 +85,12 @@ impl Repo {
         self.with(|repo| Ok(repo.merge_base(one.0, other.0).ok().map(Sha)))
     }
 
+    /// Whether each commit of `base..head` is in `tip`, itself or as a copy that makes the same change.
+    pub fn has_patches(&self, tip: Sha, base: Sha, head: Sha) -> Result<bool> {
+        let listed = self.git(&["cherry"]).sha(tip).sha(head).sha(base).text()?;
+        Ok(listed.lines().all(|line| line.starts_with('-')))
+    }
+
     /// Fails, with the remedy, if git does not know who is committing.
     pub fn check_identity(&self) -> Result<()> {
         self.identity().map(drop)

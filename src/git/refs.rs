@@ -130,7 +130,7 @@ impl Repo {
             let found = if git_dir == self.git_dir {
                 self.with(look)?
             } else {
-                // A worktree whose folder is gone cannot be opened, and has nothing checked out.
+                // As for git, one whose folder is gone counts until it is pruned: its disk may only be unplugged.
                 git2::Repository::open(&git_dir).map_or(Ok(None), |repo| look(&repo))?
             };
             if found.is_some() {

@@ -27,8 +27,11 @@ pub(super) struct Wanted<'a> {
 /// Why the run branch may not move now, if it may not.
 pub fn occupied(repo: &Repo, run: &str) -> Result<Option<String>> {
     let place = repo.checked_out_at(&format!("sdd/{run}"))?;
-    let advice = "and is never moved under you; switch to another branch there, then run this again";
-    Ok(place.map(|place| format!("sdd/{run} is checked out in {}, {advice}", place.display())))
+    Ok(place.map(|place| {
+        let remedy = if place.exists() { "switch to another branch there" } else { "run `git worktree prune`" };
+        let place = place.display();
+        format!("sdd/{run} is checked out in {place}, and is never moved under you; {remedy}, then run this again")
+    }))
 }
 
 /// Moves the run branch from where it is known to be. Returns false if it is elsewhere.
@@ -115,7 +118,16 @@ pub(super) fn reconcile(repo: &Repo, journal: &mut Journal) -> Result<()> {
         let run = journal.run();
         let still = identify(run, landings(repo, &run.opening.plan, tip, None), |key| run[key].is_landed());
         let still: HashSet<_> = still.iter().map(|landing| landing.key).collect();
-        let gone = run.planned().filter(|task| task.is_landed() && !still.contains(&task.key())).map(|task| task.key());
+        // A rebase or a squash drops the landing commits and keeps the work. Only a rewind is sure to drop both.
+        let rewound = repo.contains(known, tip).unwrap_or(false);
+        let has_all = !rewound && has_changes(repo, &run.opening.plan, tip, known);
+        let has_work = |(base, head)| {
+            has_all
+                || has_changes(repo, &run.opening.plan, tip, head)
+                || repo.has_patches(tip, base, head).unwrap_or(false)
+        };
+        let unmarked = run.planned().filter(|task| task.is_landed() && !still.contains(&task.key()));
+        let gone = unmarked.filter(|task| rewound || !task.landed_range.is_some_and(has_work)).map(|task| task.key());
         let start = repo.merge_base(repo.head()?, tip)?.filter(|&fork| fork != tip).unwrap_or(run.start);
         gone.collect::<Vec<_>>().into_iter().for_each(|key| planning::unlanded(journal, key));
         journal.record(Key::WHOLE, Event::Branched { start, tip });
@@ -127,21 +139,34 @@ pub(super) fn reconcile(repo: &Repo, journal: &mut Journal) -> Result<()> {
     repo.set_ref(&names::tip(&name), tip)
 }
 
+/// Whether merging `other` into `tip` would change nothing but the plan.
+fn has_changes(repo: &Repo, plan: &str, tip: Sha, other: Sha) -> bool {
+    let merge = repo.merge(tip, other).ok().filter(|merge| merge.conflicts.iter().all(|path| path == plan));
+    let changes = merge.and_then(|merge| repo.changes(tip, merge.tree).ok());
+    changes.is_some_and(|changes| changes.iter().all(|change| change.path() == plan))
+}
+
 /// Makes sure that the branch exists, starts from the right commit and has the run's plan.
 pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, warnings: &mut Vec<String>) -> Result<()> {
     let name = journal.run().name().to_owned();
     let branch = if wanted.new { recall(repo, journal)? } else { repo.find_ref(&names::branch(&name))? };
     let run = journal.run();
+    let head = repo.head()?;
     if run.is_complete() {
+        let merged =
+            || repo.contains(head, run.tip).unwrap_or(false) || has_changes(repo, &run.opening.plan, head, run.tip);
+        if branch.is_none() && !merged() {
+            advance(repo, &name, None, run.tip)?;
+        }
         return Ok(());
     }
     if let Some(reason) = occupied(repo, &name)? {
         return Err(needs_person(reason));
     }
-    let head = repo.head()?;
     let from_head = run.opening.follows.is_none() && run.opening.stack.is_empty();
     let on_origin = from_head && repo.current_branch()? == run.opening.origin;
-    // Until a task starts, and again once the branch is merged, the run follows the user's HEAD.
+    // Until a task starts, and again once the branch is merged, the run follows the user's HEAD. That takes what has
+    // landed out of the final review, so it must have had one.
     let (start, bare) = match branch {
         Some(tip) if wanted.new && !repo.contains(run.opening.start, tip)? => {
             (repo.merge_base(run.opening.start, tip)?.unwrap_or(tip), tip)
@@ -150,7 +175,7 @@ pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, war
         _ if on_origin
             && head != run.start
             && run.active.is_empty()
-            && (run.pristine || repo.contains(head, run.tip)?) =>
+            && (run.pristine || (run.completed && repo.contains(head, run.tip)?)) =>
         {
             (head, head)
         }

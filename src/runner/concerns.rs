@@ -10,6 +10,7 @@ use crate::engine::item::{Kind, Settlement, Tracked};
 use crate::engine::job::Outcome;
 use crate::engine::{Key, Run};
 use crate::git::{Change, Entry, Sha};
+use crate::ledger::names;
 use crate::trailers::Trailers;
 use crate::ui::text::{one_line, plain};
 
@@ -55,13 +56,13 @@ pub fn text(run: &Run) -> Option<String> {
 pub fn conclude(site: &Site, tip: Sha, text: Option<&str>) -> Result<Outcome> {
     let (repo, path) = (site.repo(), path(&site.plan_path));
     if !site.plan_on_branch {
-        return Ok(Outcome::Concluded(tip));
+        return unchanged(site, tip);
     }
     let old = repo.read_text(tip, &path)?.map(|(_, old)| old);
     // A file of that name that we did not write is the user's.
     let theirs = text.is_none() && old.as_ref().is_some_and(|old| !old.starts_with("# Implementation concerns\n"));
     if old.as_deref() == text || theirs {
-        return Ok(Outcome::Concluded(tip));
+        return unchanged(site, tip);
     }
     let entry = text.map(|text| repo.write_blob(text.as_bytes())).transpose()?.map(Entry::file);
     let tree = repo.edit_tree(Some(tip), &[Change::new(&path, entry)])?;
@@ -69,4 +70,10 @@ pub fn conclude(site: &Site, tip: Sha, text: Option<&str>) -> Result<Outcome> {
     let commit =
         repo.commit(tree, &[tip], &Trailers { plan: site.plan_path.clone(), ..Trailers::default() }.message(subject))?;
     Ok(land(site, tip, commit)?.unwrap_or(Outcome::Concluded(commit)))
+}
+
+/// Concludes with nothing to write, unless the branch is no longer what was checked.
+fn unchanged(site: &Site, tip: Sha) -> Result<Outcome> {
+    let in_place = site.repo().find_ref(&names::branch(&site.name))? == Some(tip);
+    Ok(if in_place { None } else { land(site, tip, tip)? }.unwrap_or(Outcome::Concluded(tip)))
 }
