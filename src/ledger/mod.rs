@@ -8,13 +8,13 @@ pub mod names;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use self::lock::Lock;
 use crate::engine::event::{Event, FORMAT, Opening};
 use crate::engine::{Journal, Key, Millis, Record, Run};
-use crate::error::bad_input;
+use crate::error::{Exit, bad_input};
 use crate::git::{NOTES, Repo, Sha};
 
 /// A page that has reached this size is closed.
@@ -40,7 +40,7 @@ impl Ledger {
     /// A run's ledger and all of its records, unless there is no such run or its notes are gone.
     pub fn read(repo: &Arc<Repo>, name: &str) -> Result<Option<(Ledger, Vec<Record>)>> {
         let mut ledger = Ledger { repo: repo.clone(), name: name.into(), page: None, notes: None };
-        let records = ledger.news().with_context(|| format!("cannot read the ledger of sdd/{name}"))?;
+        let records = ledger.news().map_err(|error| unreadable(name, error))?;
         Ok((!records.is_empty()).then_some((ledger, records)))
     }
 
@@ -52,9 +52,16 @@ impl Ledger {
     /// A run's ledger, folded.
     pub fn open(repo: &Arc<Repo>, name: &str) -> Result<Option<(Ledger, Journal)>> {
         let Some((ledger, records)) = Ledger::read(repo, name)? else { return Ok(None) };
-        let run = Run::replay(&records).with_context(|| format!("the ledger of sdd/{name} is damaged"))?;
+        let run = Run::replay(&records).context("it is damaged").map_err(|error| unreadable(name, error))?;
         ensure!(run.name() == name, "the ledger of sdd/{name} belongs to another run");
         Ok(Some((ledger, Journal::new(run))))
+    }
+
+    /// The plan of a run whose ledger may be damaged or in a newer format, if its first line says.
+    pub fn plan_of(repo: &Repo, name: &str) -> Option<String> {
+        let first = repo.first_parents(repo.find_ref(&names::ledger(name)).ok()??).last()?;
+        let page = repo.read_note(repo.find_ref(NOTES).ok()??, first.sha).ok()??;
+        heading(str::from_utf8(&page).ok()?).ok()?.plan
     }
 
     /// A new run, which exists once its journal is first stored.
@@ -94,8 +101,9 @@ impl Ledger {
             let read = self.page.as_ref().filter(|_| Some(anchor) == known).map_or("", |(_, text)| text);
             let new = text.strip_prefix(read).context("its notes were rewritten while they were in use")?;
             if text.is_empty() {
-                // Only the newest page can have been cut off before its first write.
-                ensure!(position == 0 || self.page.is_none(), "the note on {anchor} is missing");
+                // Only the newest page can have been cut off before its first write. Others may be newer than `notes`.
+                let explained = position == 0 || self.page.is_none() || self.repo.find_ref(NOTES)? != notes;
+                ensure!(explained, "the note on {anchor} is missing");
                 break;
             }
             if self.page.is_none() {
@@ -189,14 +197,28 @@ impl Ledger {
     }
 }
 
-/// Looks at the version alone, since nothing else in a newer ledger need make sense to us.
-fn check_format(first_page: &str) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
+fn unreadable(name: &str, error: anyhow::Error) -> anyhow::Error {
+    let error = error.context(format!("cannot read the ledger of sdd/{name}"));
+    if Exit::of(&error) == Exit::Usage {
+        return error;
     }
-    let Versioned { format } =
-        serde_json::from_str(first_page.lines().next().unwrap_or_default()).context("it has no format version")?;
+    let ledger = names::ledger(name);
+    anyhow!("{error:#}\nTo give it up and go on from the trailers on the branch, run `git update-ref -d {ledger}`.")
+}
+
+/// What the first line has in every format. Nothing else in a newer ledger need make sense to us.
+#[derive(Deserialize)]
+struct Heading {
+    format: u32,
+    plan: Option<String>,
+}
+
+fn heading(first_page: &str) -> Result<Heading> {
+    serde_json::from_str(first_page.lines().next().unwrap_or_default()).context("it has no format version")
+}
+
+fn check_format(first_page: &str) -> Result<()> {
+    let Heading { format, .. } = heading(first_page)?;
     if format > FORMAT {
         return Err(bad_input(format!(
             "it has format {format}, and this git-sdd reads up to {FORMAT}; install a newer git-sdd"

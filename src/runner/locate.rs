@@ -42,7 +42,11 @@ fn candidates(plan: &str) -> impl Iterator<Item = String> {
 pub fn run_of(repo: &Arc<Repo>, plan: &str) -> Result<(String, Option<(Ledger, Journal)>)> {
     let mut free = None;
     for name in candidates(plan) {
-        match Ledger::open(repo, &name)? {
+        let found = match Ledger::open(repo, &name) {
+            Err(_) if Ledger::plan_of(repo, &name).is_some_and(|other| other != plan) => continue,
+            found => found?,
+        };
+        match found {
             Some(found) if found.1.run().opening.plan == plan => return Ok((name, Some(found))),
             None if free.is_none() && branch_is_free(repo, &name, plan)? => free = Some(name),
             _ => {}
@@ -60,12 +64,18 @@ fn branch_is_free(repo: &Repo, name: &str, plan: &str) -> Result<bool> {
     Ok(ours.is_some_and(|trailers| trailers.are_of(plan)) || tip == repo.head()?)
 }
 
-/// All runs, the one that was last worked on first.
+/// All runs, the one that was last worked on first. One that cannot be read is an error only if no other can.
 pub fn all_runs(repo: &Arc<Repo>) -> Result<Vec<(Ledger, Journal)>> {
-    let mut runs = Vec::new();
+    let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
     for name in Ledger::runs(repo)? {
-        runs.extend(Ledger::open(repo, &name)?);
+        match Ledger::open(repo, &name) {
+            Ok(found) => runs.extend(found),
+            Err(error) => unreadable.push(error),
+        }
     }
+    let fatal = unreadable.pop_if(|_| runs.is_empty());
+    unreadable.iter().for_each(|error| crate::ui::out::warn(&format!("{error:#}")));
+    fatal.map_or(Ok(()), Err)?;
     runs.sort_by_key(|(_, journal)| std::cmp::Reverse(journal.run().updated_at));
     Ok(runs)
 }
