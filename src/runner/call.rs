@@ -99,6 +99,11 @@ pub fn call(
     }
     slot.state = State::Unknown;
     let (mut called, mut response) = ask(site, slot, order, setup_failure, cancel, activity)?;
+    if matches!(called.end, CallEnd::Failed(_))
+        && let Err(full) = site.check_room()
+    {
+        called.end = CallEnd::Fatal(full.to_string());
+    }
     if !role.writes() {
         return Ok(Reply { called, response, work: None });
     }

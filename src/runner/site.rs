@@ -104,6 +104,21 @@ impl Site {
         }
     }
 
+    /// Fails if the worktrees' disk or the repository's is full, when no failure is a task's fault.
+    pub fn check_room(&self) -> Result<()> {
+        // A write that does not fit can leave a few blocks free.
+        const LEAST: u64 = 1 << 20;
+        for folder in [&self.state_dir, self.repo().common_dir()] {
+            // Some file systems count no blocks or no files.
+            let full = rustix::fs::statvfs(folder).is_ok_and(|disk| {
+                let no_bytes = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST;
+                no_bytes || (disk.f_files > 0 && disk.f_favail == 0)
+            });
+            anyhow::ensure!(!full, "{}: No space left on device; make room, then run this again", folder.display());
+        }
+        Ok(())
+    }
+
     /// The variables for agents, setup and tests in a slot.
     pub fn env(&self, slot: u32) -> Vec<(String, String)> {
         let own = [("SDD_SLOT".to_owned(), slot.to_string()), ("SDD_PLAN".to_owned(), self.plan_path.clone())];

@@ -66,6 +66,7 @@ fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel)
                 format!("\nThe test command {ended}.\n").as_bytes(),
             )?,
         }
+        site.check_room()?;
         failures += 1;
     }
     Ok(Outcome::Tested(TestRun {
