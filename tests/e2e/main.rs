@@ -12,5 +12,6 @@ mod finish;
 mod harness;
 mod limits;
 mod manual;
+mod recovery;
 mod stand_in_checks;
 mod supervision;
