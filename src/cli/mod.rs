@@ -1,6 +1,7 @@
 //! The command line: one file a command.
 
 mod brief;
+mod carry;
 mod check;
 mod demo;
 mod diff;
@@ -81,6 +82,10 @@ enum Command {
     Allow(steer::Allow),
     /// Merge a complete run into the current branch, or open a pull request
     Finish(finish::Args),
+    /// Send this clone's runs to a remote, with their ledgers and unlanded work
+    Push(carry::Push),
+    /// Take in a remote's runs, so that they can go on here
+    Fetch(carry::Remote),
     /// Run a bundled plan in a new repository, with a scripted agent
     Demo(demo::Args),
     /// Run one of a task worktree's git hooks
@@ -112,6 +117,8 @@ impl Cli {
             Command::Skip(args) => steer::skip(args),
             Command::Allow(args) => steer::allow(args),
             Command::Finish(args) => finish::run(args),
+            Command::Push(args) => carry::push(args),
+            Command::Fetch(args) => carry::fetch(args),
             Command::Hook(args) => hook::run(args),
             Command::Demo(args) => demo::run(args),
             Command::Manual(args) => manual::run(args),

@@ -3,15 +3,23 @@
 //! A run's ledger is a series of pages of JSON lines. Each page is the note on an anchor commit, and each anchor is
 //! the parent of the next, so one ref keeps them all alive and a write costs the same however long the run is.
 
+mod fetch;
 pub mod lock;
 pub mod names;
+mod parcel;
+mod push;
+mod transfer;
+mod vet;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
+pub use self::fetch::fetch;
 use self::lock::Lock;
+pub use self::push::push;
+pub use self::transfer::Outcome;
 use crate::engine::event::{Event, FORMAT, Opening};
 use crate::engine::{Journal, Key, Millis, Record, Run};
 use crate::error::{Exit, bad_input};
@@ -90,7 +98,11 @@ impl Ledger {
         if notes == self.notes {
             return Ok(Vec::new());
         }
-        let tip = self.repo.find_ref(&names::ledger(&self.name))?;
+        self.news_in(notes, self.repo.find_ref(&names::ledger(&self.name))?)
+    }
+
+    /// The same, from this notes commit and this newest anchor, which may be a remote's.
+    fn news_in(&mut self, notes: Option<Sha>, tip: Option<Sha>) -> Result<Vec<Record>> {
         let known = self.page.as_ref().map(|(anchor, _)| *anchor);
         let chain = tip.into_iter().flat_map(|tip| self.repo.first_parents(tip)).map(|anchor| anchor.sha);
         let anchors: Vec<_> = chain.take_while(|&anchor| Some(anchor) != known).chain(known).collect();

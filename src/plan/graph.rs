@@ -119,7 +119,7 @@ fn needs(tasks: &[Task]) -> Result<Vec<Vec<usize>>, PlanError> {
 }
 
 /// The order, or a cycle.
-fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
+pub fn order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
     let mut unmet: Vec<usize> = needs.iter().map(Vec::len).collect();
     let mut dependents = vec![Vec::new(); needs.len()];
     for (task, needs) in needs.iter().enumerate() {

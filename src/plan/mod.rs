@@ -16,8 +16,9 @@ use std::sync::Arc;
 
 pub use edit::untick;
 pub use error::{CycleStep, PlanError};
-pub use graph::Graph;
 use graph::Waits;
+pub use graph::{Graph, order as topological_order};
+pub use path::is_inside;
 pub use read::{fields, parse};
 pub use scope::{Matcher, Scope, clean_path, is_lockfile, lockfiles_of, overlap};
 use serde::Serialize;

@@ -5,10 +5,12 @@
 mod support;
 
 mod check;
+mod clones;
 mod corpus;
 mod demo;
 mod detect;
 mod finish;
+mod foreign_ledgers;
 mod harness;
 mod limits;
 mod manual;
