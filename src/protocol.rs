@@ -61,13 +61,23 @@ impl Role {
         self == Role::Implementer
     }
 
+    /// The verdicts that this role must give.
+    fn verdicts(self) -> &'static [&'static str] {
+        match self {
+            Role::Reviewer | Role::FinalReviewer => &["spec", "quality"],
+            Role::SpecReviewer => &["spec"],
+            Role::QualityReviewer => &["quality"],
+            _ => &[],
+        }
+    }
+
     /// The JSON schema of this role's result, with no references in it.
     pub fn schema(self) -> Value {
         match self {
             Role::Implementer => schema_of::<Report>(),
-            Role::Reviewer | Role::FinalReviewer => review_schema(&["spec", "quality"]),
-            Role::SpecReviewer => review_schema(&["spec"]),
-            Role::QualityReviewer => review_schema(&["quality"]),
+            Role::Reviewer | Role::FinalReviewer | Role::SpecReviewer | Role::QualityReviewer => {
+                review_schema(self.verdicts())
+            }
             Role::ReReviewer => schema_of::<ReReview>(),
             Role::Arbiter => schema_of::<Rulings>(),
             Role::Preflight => schema_of::<Preflight>(),
@@ -83,9 +93,7 @@ impl Role {
             return Err("the result is not a JSON object".into());
         }
         drop_nulls(&mut value);
-        let schema = self.schema();
-        let required = schema["required"].as_array().into_iter().flatten();
-        if let Some(field) = required.filter_map(Value::as_str).find(|field| value.get(field).is_none()) {
+        if let Some(field) = self.verdicts().iter().find(|field| value.get(field).is_none()) {
             return Err(format!("the result has no `{field}`"));
         }
         use serde_json::from_value as read;

@@ -16,6 +16,8 @@ mod schedule;
 mod settings;
 pub mod steer;
 pub mod task;
+#[cfg(test)]
+mod tests;
 mod train;
 mod whole;
 

@@ -26,7 +26,7 @@ fn a_crash_or_a_bad_result_is_a_failure() {
     let outcome = |script: &str| kind(&Fixture::new().call("mine", script)).to_owned();
     assert_eq!(outcome(&giving(&json!({"status": "DONE"}), "exit 3")), "the agent exited with code 3");
     assert_eq!(outcome("kill -9 $$"), "the agent was killed by signal 9");
-    assert_eq!(outcome(&giving(&json!({}), "")), "the result has no `status`");
+    assert_eq!(outcome(&giving(&json!({}), "")), "the result does not fit the format: missing field `status`");
     assert!(outcome("echo { > \"$SDD_RESULT\"").starts_with("the result is not JSON"));
     assert_eq!(outcome("mkfifo \"$SDD_RESULT\""), "the result is not a regular file");
 }
