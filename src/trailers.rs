@@ -18,7 +18,7 @@ pub struct Trailers {
 impl Trailers {
     /// A whole commit message. Every value is kept to one line, so none can pass for another trailer.
     pub fn message(&self, subject: &str) -> String {
-        let mut message = format!("{}\n\n", defuse(&one_line(subject)));
+        let mut message = format!("{}\n\n", defuse(&crate::ui::text::subject(subject)));
         let mut add = |name: &str, value: &str| message += &format!("{PREFIX}{name}: {}\n", one_line(value));
         add("Plan", &self.plan);
         if let Some((id, title)) = &self.task {

@@ -68,7 +68,8 @@ fn items<'a>(tracked: impl Iterator<Item = &'a Tracked>) -> Value {
 fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: Role) -> Value {
     let task = &run[key];
     let index = run.order.iter().position(|&other| other == key);
-    let text = plan.zip(index).and_then(|(plan, index)| plan.tasks.get(index)).map(|task| task.text.as_str());
+    let written = plan.zip(index).and_then(|(plan, index)| plan.tasks.get(index));
+    let text = written.map(|task| task.text.as_str());
     let reads_all = matches!(role, Role::Arbiter | Role::Preflight | Role::FinalReviewer);
     let scope = settings.scope(run, key);
     let attempt = task.attempt.as_ref();
@@ -94,6 +95,7 @@ fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: R
             "id": task.def.id,
             "title": task.def.title,
             "text": text.map(str::trim),
+            "context": written.map(|task| task.context.trim()),
             "position": index.map(|index| index + 1),
             "needs": task.def.needs.iter().map(|&need| format!("task {} ({})", run[need].def.id, run[need].def.title)).collect::<Vec<_>>(),
             "is_final": key == Key::WHOLE,

@@ -109,7 +109,7 @@ pub fn call(
     }
     let message = match &response {
         Some(Response::Report(report)) if report.is_finished() => Some(match report.commit_message.trim() {
-            "" => format!("Task {}: {}", guard.id, guard.title),
+            "" => crate::ui::text::subject(&format!("Task {}: {}", guard.id, guard.title)),
             given => given.to_owned(),
         }),
         _ => None,

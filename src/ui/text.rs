@@ -14,7 +14,14 @@ pub fn one_line(text: &str) -> String {
     plain(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The same, with every line after the first indented, so that none can pass for a line of ours.
+/// One line that is short enough for a commit's subject. A checklist's task has a whole sentence for its title.
+pub fn subject(text: &str) -> String {
+    const WIDTH: usize = 72;
+    let line = one_line(text);
+    if line.chars().count() <= WIDTH { line } else { line.chars().take(WIDTH - 3).chain("...".chars()).collect() }
+}
+
+/// Plain text, with every line after the first indented, so that none can pass for a line of ours.
 pub fn hanging(text: &str, indent: usize) -> String {
     plain(text.trim()).replace('\n', &format!("\n{:indent$}", ""))
 }
