@@ -1,0 +1,145 @@
+//! What runs beside what. An agent that awaits another's mark proves that the two ran at once.
+
+use crate::support::*;
+use crate::test_gate::{runs, tested};
+
+fn planned(config: &str, tasks: &[Task], agent: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.config(&format!("preflight = false\nfinal_review = false\n{config}"));
+    sandbox.plan(tasks);
+    sandbox.agent(agent);
+    sandbox
+}
+
+fn position(sandbox: &Sandbox, line: &str) -> usize {
+    let log = sandbox.sdd(&["log"]).stdout;
+    log.find(line).unwrap_or_else(|| panic!("{line} is not in:\n{log}"))
+}
+
+#[test]
+fn a_task_starts_when_it_can_unless_the_run_goes_by_waves() {
+    let tasks = [task("1"), task("2"), task("3").after(&["1"])];
+    let sandbox = planned(
+        "",
+        &tasks,
+        "case $SDD_ROLE:$SDD_TASK in implementer:2) await third ;; implementer:3) mark third ;; esac",
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+
+    let sandbox = planned(
+        "waves = true",
+        &tasks,
+        "case $SDD_ROLE:$SDD_TASK in implementer:2) await first ;; reviewer:1) mark first ;; esac",
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert!(position(&sandbox, "task 2: landed") < position(&sandbox, "task 3: started"));
+}
+
+#[test]
+fn tasks_that_share_a_file_take_turns_and_one_job_takes_the_longest_chain_first() {
+    let sandbox = planned(
+        "",
+        &[task("1").files(&["src/a"]), task("2").files(&["src/", "src/a"]), task("3").files(&["src/a"])],
+        "",
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("src/a").unwrap(), "task 1 round 0\ntask 2 round 0\ntask 3 round 0\n");
+
+    let sandbox = planned("review = 'none'", &[task("1"), task("2"), task("3").after(&["2"])], "");
+    sandbox.sdd(&["run", PLAN, "-j", "1"]).expect(0);
+    assert_eq!(sandbox.trace()[0], "implementer:2:0");
+    assert!(sandbox.calls().iter().all(|call| call.slot == "1"), "one job needs one worktree");
+}
+
+#[test]
+fn no_more_than_four_figma_tasks_start_and_the_lowest_go_first() {
+    let tasks: Vec<_> = ["1", "2", "3", "4", "5"]
+        .map(|id| task(id).text("**Figma:** node 1:2"))
+        .into_iter()
+        .chain([task("6").after(&["5"]), task("7")])
+        .collect();
+    let sandbox = planned("", &tasks, "");
+    let _run = sandbox.spawn(&["run", PLAN]);
+    let landed = || {
+        sandbox.status()["tasks"]
+            .as_array()
+            .map_or(0, |tasks| tasks.iter().filter(|task| task["state"] == "landed").count())
+    };
+    sandbox.wait_until(|| landed() >= 5);
+    let log = sandbox.sdd(&["log", "--json"]).stdout;
+    let calls = log.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let starts: Vec<_> =
+        calls.filter(|record| record["event"] == "calling" && record["role"] == "implementer").collect();
+    let first = starts[0]["at"].as_u64().unwrap();
+    let in_a_minute = starts.iter().filter(|start| start["at"].as_u64().unwrap() < first + 60_000);
+    assert_eq!(in_a_minute.map(|start| start["key"].as_u64().unwrap()).collect::<Vec<_>>(), [1, 2, 3, 4, 7]);
+}
+
+#[test]
+fn a_task_starts_ahead_of_a_review_and_lands_after_it_with_its_fix() {
+    let sandbox = tested("", "");
+    sandbox.plan(&[task("1"), task("2").after(&["1"])]);
+    sandbox.agent(
+        r#"case $SDD_ROLE:$SDD_TASK in
+        reviewer:1) await ahead; reply '{"spec": "fail", "quality": "pass"}' ;;
+        implementer:2) [ -e 1.txt ] || exit 1 ;;
+        reviewer:2) mark ahead ;;
+        esac"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(
+        sandbox.git(&["log", "--first-parent", "--format=%s", &format!("main..{BRANCH}")]),
+        "Task 2: Part 2\nTask 1: Part 1"
+    );
+    assert_eq!(sandbox.on_branch("1.txt").unwrap(), "task 1 round 0\ntask 1 round 1\n");
+    sandbox.sdd(&["log", "2"]).says("ahead on task 1").says("tests of the merged tree passed");
+    assert!(!sandbox.sdd(&["diff", "2"]).stdout.contains("1.txt"));
+}
+
+#[test]
+fn without_start_ahead_a_task_waits_for_the_landing() {
+    let sandbox = planned("start_ahead = false", &[task("1"), task("2").after(&["1"])], "");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert!(position(&sandbox, "task 1: landed") < position(&sandbox, "task 2: started"));
+}
+
+#[test]
+fn work_on_a_dependency_that_is_dropped_is_kept_and_begun_again() {
+    let agent =
+        "case $SDD_ROLE:$SDD_TASK:$(nth) in reviewer:1:*) await ahead; exit 1 ;; reviewer:2:1) mark ahead ;; esac";
+    let sandbox = planned("", &[task("1"), task("2").after(&["1"])], agent);
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    let ahead = sandbox.status()["tasks"][1]["head"].as_str().unwrap().to_owned();
+    sandbox.sdd(&["skip", "1"]).expect(0);
+    sandbox.sdd(&["run"]).expect(3);
+    sandbox.sdd(&["retry", "2"]).expect(0);
+    sandbox.sdd(&["run"]).expect(0);
+    assert_eq!((sandbox.on_branch("1.txt"), sandbox.calls_of("implementer").len()), (None, 3));
+    assert_ne!(sandbox.git(&["for-each-ref", "--contains", &ahead, "refs/sdd"]), "");
+}
+
+#[test]
+fn tasks_that_are_ready_together_are_tested_side_by_side_and_the_right_one_is_blamed() {
+    // Each merged tree waits for the next one's test to begin. Task 2 breaks once it meets task 1.
+    let check = r#"seen() { until [ -e "$sandbox/$1" ]; do sleep 0.05; done; }
+        case $(echo $(ls *.txt 2>/dev/null)) in
+        '0.txt 1.txt') seen third ;;
+        '0.txt 1.txt 2.txt') grep -q 'round 1' 2.txt || { seen third; exit 1; } ;;
+        '0.txt 1.txt 2.txt 3.txt') grep -q 'round 1' 2.txt || { touch "$sandbox/third"; sleep 600; } ;;
+        esac"#;
+    let sandbox = tested(check, "test_jobs = 4\n");
+    sandbox.plan(&[task("0"), task("1"), task("2"), task("3")]);
+    sandbox.agent(
+        r#"tested() { until grep -qx "$1" "$sandbox/runs"; do sleep 0.05; done; }
+        case $SDD_ROLE:$SDD_TASK in
+        reviewer:0) await one; await two; await three ;;
+        reviewer:1) mark one; until git cat-file -e sdd/feature:0.txt 2>/dev/null; do sleep 0.05; done ;;
+        reviewer:2) mark two; tested '0.txt 1.txt' ;;
+        reviewer:3) mark three; tested '0.txt 1.txt 2.txt' ;;
+        esac"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    let fixes: Vec<_> = sandbox.trace().into_iter().filter(|call| call.ends_with(":1")).collect();
+    assert_eq!(fixes, ["implementer:2:1", "re-reviewer:2:1"]);
+    assert!(runs(&sandbox).contains(&"0.txt 1.txt 3.txt".into()), "task 3 went on without task 2");
+}
