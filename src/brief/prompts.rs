@@ -38,6 +38,7 @@ const EMBEDDED: [(&str, &str); 17] = embedded![
 
 const FOLDER: &str = ".sdd/prompts";
 
+#[derive(Clone)]
 pub struct Prompts(Environment<'static>);
 
 impl Prompts {

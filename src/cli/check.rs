@@ -22,6 +22,12 @@ pub struct Args {
     /// Print the order of the tasks as a Mermaid flowchart
     #[arg(long, requires = "plan", conflicts_with = "json")]
     graph: bool,
+    /// Have the preflight agent propose dependency lines, and write them into the plan
+    #[arg(long, requires = "plan")]
+    write_deps: bool,
+    /// The agent for --write-deps
+    #[arg(long, value_name = "NAME", requires = "write_deps")]
+    agent: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -30,6 +36,9 @@ pub fn run(args: Args) -> Result<Exit> {
         let root = repo.as_ref().map_or(Path::new(""), Repo::root);
         return out::print(&plans::listing(root)?).map(|()| Exit::Done);
     };
+    if args.write_deps && !super::write_deps::write(path, args.agent)? {
+        return Ok(Exit::Interrupted);
+    }
     let plan = plans::load(path, &repo.map_or(Ok(Layout::default()), |repo| repo.layout())?)?;
     if args.json {
         return out::json(&to_json(&plan), true).map(|()| Exit::Done);

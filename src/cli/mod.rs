@@ -3,13 +3,16 @@
 mod brief;
 mod carry;
 mod check;
+mod conduct;
 mod demo;
 mod diff;
 mod finish;
 mod gates;
+mod goal_loop;
 mod hook;
 mod log;
 mod manual;
+mod plan;
 mod pull_request;
 mod report;
 mod run;
@@ -18,6 +21,7 @@ mod status;
 mod steer;
 mod target;
 mod view;
+mod write_deps;
 mod write_hook;
 
 use anyhow::Result;
@@ -86,6 +90,10 @@ enum Command {
     Push(carry::Push),
     /// Take in a remote's runs, so that they can go on here
     Fetch(carry::Remote),
+    /// Work on a goal, with no plan, until a critic and the tests both pass
+    Loop(goal_loop::Args),
+    /// Have a planner write a plan for a goal
+    Plan(plan::Args),
     /// Run a bundled plan in a new repository, with a scripted agent
     Demo(demo::Args),
     /// Run one of a task worktree's git hooks
@@ -119,6 +127,8 @@ impl Cli {
             Command::Finish(args) => finish::run(args),
             Command::Push(args) => carry::push(args),
             Command::Fetch(args) => carry::fetch(args),
+            Command::Loop(args) => goal_loop::run(args),
+            Command::Plan(args) => plan::run(args),
             Command::Hook(args) => hook::run(args),
             Command::Demo(args) => demo::run(args),
             Command::Manual(args) => manual::run(args),

@@ -418,4 +418,7 @@ pub struct Feature {
 pub struct FeaturePlan {
     pub run: String,
     pub source: String,
+    /// How many drafts the planner has written.
+    #[serde(default)]
+    pub drafts: u32,
 }

@@ -98,6 +98,8 @@ impl Run {
         Run {
             start: opening.start,
             tip: opening.start,
+            // `answer` takes an id alone, so the runs of a stack must not share one.
+            questions_asked: 100 * opening.stack.len() as u32,
             opening,
             copy: PlanCopy::default(),
             pristine: true,
@@ -107,7 +109,6 @@ impl Run {
             active: BTreeSet::new(),
             unfinished: 0,
             questions: Vec::new(),
-            questions_asked: 0,
             items_raised: 0,
             clarifications: Vec::new(),
             preflighted: false,

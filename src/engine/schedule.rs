@@ -285,7 +285,9 @@ impl Engine {
         let (run, config) = (self.run(), &self.settings.config);
         let usd = config.budget_usd.map(|limit| limit.max(run.budget_usd.unwrap_or(0.0)));
         let tokens = config.budget_tokens.map(|limit| limit.max(run.budget_tokens.unwrap_or(0)));
-        let (cost, used) = (run.usage.cost_usd.unwrap_or(0.0), run.usage.tokens());
+        let mut usage = self.settings.spent_elsewhere;
+        usage += run.usage;
+        let (cost, used) = (usage.cost_usd.unwrap_or(0.0), usage.tokens());
         let usd = usd.filter(|&limit| cost >= limit).map(|limit| ("budget_usd", format!("${cost:.2} of ${limit:.2}")));
         usd.or_else(|| tokens.filter(|&limit| used >= limit).map(|limit| (TOKENS, format!("{used} of {limit} tokens"))))
     }

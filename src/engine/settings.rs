@@ -4,7 +4,7 @@ use super::event::{Gate, Key};
 use super::run::Run;
 use crate::config::{Config, ReviewMode};
 use crate::plan::Scope;
-use crate::protocol::{Role, Tier};
+use crate::protocol::{Role, Tier, Usage};
 
 /// Fix rounds for one task, and how many of them resume the same agent.
 pub const ROUNDS: u32 = 5;
@@ -20,6 +20,8 @@ pub struct Settings {
     /// `test` is not the project's, but the checks that stand in for it in a goal loop.
     pub stand_in: bool,
     pub infer_deps: bool,
+    /// What other runs have spent of the same budget.
+    pub spent_elsewhere: Usage,
     /// Move this task alone.
     pub only: Option<Key>,
 }

@@ -137,7 +137,9 @@ pub fn retry(journal: &mut Journal, key: Key, words: &str) -> Result<()> {
 fn again(journal: &mut Journal, key: Key, words: &str) {
     let run = journal.run();
     let task = &run[key];
-    let stuck = task.open_items().filter(|tracked| matches!(tracked.item.kind, Kind::Blocker | Kind::Feature));
+    // While a feature is on its way, it is its planner that gets another try.
+    let is_stuck = |kind| kind == Kind::Blocker || (kind == Kind::Feature && task.feature.is_none());
+    let stuck = task.open_items().filter(|tracked| is_stuck(tracked.item.kind));
     let stuck: Vec<_> = stuck.map(|tracked| tracked.item.id.clone()).collect();
     let failed_call = task.failures > 0;
     let held = task.in_hand().is_some_and(|attempt| attempt.red) && !failed_call && task.open_items().next().is_none();
@@ -235,6 +237,9 @@ pub fn claim(journal: &mut Journal, key: Key) -> Result<()> {
     }
     let asked = |kind| matches!(kind, Kind::Scope | Kind::Context | Kind::Blocker | Kind::Feature);
     journal.settle_all(key, asked, Settlement::Answered, By::User, reason);
+    if journal.run()[key].feature.is_some() {
+        journal.record(key, Event::Feature { feature: None });
+    }
     journal.record(key, Event::Claimed);
     Ok(())
 }

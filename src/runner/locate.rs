@@ -77,6 +77,7 @@ pub fn all_runs(repo: &Arc<Repo>) -> Result<Vec<(Ledger, Journal)>> {
     unreadable.iter().for_each(|error| crate::ui::out::warn(&format!("{error:#}")));
     fatal.map_or(Ok(()), Err)?;
     runs.sort_by_key(|(_, journal)| std::cmp::Reverse(journal.run().updated_at));
+    super::stack::top_first(&mut runs);
     Ok(runs)
 }
 

@@ -171,6 +171,13 @@ impl Session {
     pub fn run(&self) -> &Run {
         self.journal.run()
     }
+
+    /// One turn of the ledger while no job runs. Its records are shown when the run next moves.
+    pub fn decide(&mut self, decide: impl FnOnce(&mut Journal) -> Result<()>) -> Result<()> {
+        let ((), records) = self.ledger.update(&mut self.journal, decide)?;
+        self.records.extend(records);
+        Ok(())
+    }
 }
 
 /// Tells one clone's copies from another's.
@@ -226,7 +233,7 @@ fn given_spec(path: &Path) -> Result<SpecCopy> {
 }
 
 /// The spec that the plan names, or else one beside it.
-fn found_spec(repo: &Repo, known_as: &str, plan: &Plan) -> Result<Option<SpecCopy>> {
+pub fn found_spec(repo: &Repo, known_as: &str, plan: &Plan) -> Result<Option<SpecCopy>> {
     let file = repo.root().join(known_as);
     let folder = file.parent().unwrap_or(repo.root());
     let named = plan.spec.iter().flat_map(|named| [repo.root().join(named), folder.join(named)]);

@@ -10,11 +10,12 @@ use crate::agent::{self, Agent};
 use crate::brief::Prompts;
 use crate::config::detect::{Project, detect};
 use crate::config::{Config, Overrides};
-use crate::engine::Settings;
+use crate::engine::{Run, Settings};
 use crate::error::bad_input;
 use crate::git::{Repo, Sha};
 use crate::protocol::Role;
 
+#[derive(Clone)]
 pub struct Workspace {
     pub repo: Arc<Repo>,
     pub settings: Settings,
@@ -44,6 +45,14 @@ impl Workspace {
             project,
             prompts,
         })
+    }
+
+    /// The same rules, with what depends on the run: a goal's stand-in checks, and what is left of a shared budget.
+    pub fn for_run(&self, run: &Run) -> Result<Arc<Workspace>> {
+        let mut own = self.clone();
+        super::goal::stand_in(&mut own, run)?;
+        super::stack::share_budget(self, run, &mut own.settings)?;
+        Ok(Arc::new(own))
     }
 
     pub fn config(&self) -> &Config {

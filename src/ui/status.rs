@@ -38,7 +38,7 @@ pub fn to_json(run: &Run, state: RunState) -> Value {
             "usage": task.usage,
         })
     };
-    json!({
+    let status = json!({
         "plan": run.opening.plan,
         "branch": run.branch(),
         "state": state,
@@ -46,7 +46,8 @@ pub fn to_json(run: &Run, state: RunState) -> Value {
         "questions": run.questions.iter().map(|open| question_json(run, open)).collect::<Vec<_>>(),
         "usage": run.usage,
         "next": next(run, state),
-    })
+    });
+    super::stack::add_to(status, run)
 }
 
 /// The commands that answer a question, one for each option.
@@ -63,6 +64,7 @@ pub fn answers(open: &Open) -> Vec<String> {
 pub fn next(run: &Run, state: RunState) -> Option<String> {
     match state {
         RunState::Complete if run.is_delivered() => None,
+        RunState::Complete if super::stack::leads_on(run) => Some("git sdd run".into()),
         RunState::Complete => Some("git sdd finish".into()),
         _ if !run.questions.is_empty() => answers(&run.questions[0]).into_iter().next(),
         RunState::Running => None,
@@ -109,6 +111,7 @@ fn headline(run: &Run, state: RunState) -> String {
 fn tail(run: &Run, state: RunState) -> String {
     let mut text: String =
         run.waived.iter().map(|gate| format!("\nIt goes without {}.\n", one_line(&waived(gate)))).collect();
+    text += &super::stack::text(run);
     for open in &run.questions {
         let question = &open.question;
         text += &format!(

@@ -46,7 +46,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
         Event::Planned { tasks } => format!("planned {}", count(tasks.len(), "task")),
         Event::Branched { start, .. } => format!("{} starts from {}", run.branch(), start.short()),
         Event::Moved { tip } => format!("{} is now at {}", run.branch(), tip.short()),
-        Event::Queued { plans } if plans.is_empty() => "no plan follows".into(),
+        Event::Queued { plans } if plans.is_empty() => "holds no more of the queue".into(),
         Event::Queued { plans } => format!("to be followed by {}", plans.join(", ")),
         Event::Advanced => "the next plan may start".into(),
         Event::Preflighted { design, .. } => {

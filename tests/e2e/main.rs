@@ -11,6 +11,7 @@ mod demo;
 mod detect;
 mod finish;
 mod foreign_ledgers;
+mod goals;
 mod harness;
 mod limits;
 mod manual;
