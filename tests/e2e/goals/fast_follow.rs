@@ -201,3 +201,35 @@ fn a_goal_can_have_a_fast_follow_too() {
     sandbox.sdd(&["loop", "Go fast", "--yes"]).expect(0).says("planned.txt: not validated");
     assert!(sandbox.on_branch("goal.txt").is_some() && sandbox.on_branch("docs/plans/go-fast-a-cache.md").is_some());
 }
+
+#[test]
+fn a_question_outlasts_the_kill_of_a_runner_that_is_busy_with_other_tasks() {
+    let sandbox = Sandbox::new();
+    sandbox.plan(&[task("1"), task("2")]);
+    let lacks = needs("1.txt", "planned.txt", "A cache");
+    sandbox.agent(&format!("{lacks}[ \"$SDD_TASK\" != 2 ] || await never"));
+    let runner = sandbox.spawn(&RUN);
+    sandbox.wait_until(|| sandbox.status()["questions"][0]["kind"] == "needs-feature");
+    let asked = question(&sandbox, "needs-feature");
+    runner.kill();
+    sandbox.agent(&lacks);
+    sandbox.sdd(&["run"]).expect(3);
+    assert_eq!(question(&sandbox, "needs-feature"), asked);
+    assert_eq!(sandbox.trace().iter().filter(|call| *call == "implementer:1:0").count(), 1);
+}
+
+#[test]
+fn two_features_are_built_in_turn_and_finish_delivers_both() {
+    let sandbox = Sandbox::new();
+    sandbox.plan(&[task("1"), task("2")]);
+    let second = format!("[ $SDD_ROLE:$(nth) != planner:2 ] || {}", drafts(&task("1").files(&["b.txt"]).to_string()));
+    sandbox.agent(&[needs("1.txt", "planned.txt", "A cache"), needs("2.txt", "b.txt", "A cache"), second].concat());
+    sandbox.sdd(&RUN).expect(3);
+    for id in ["q1", "q2"] {
+        sandbox.sdd(&["answer", id, "yes"]).expect(0);
+    }
+    sandbox.sdd(&YES).expect(0);
+    assert_eq!(branches(&sandbox), [BRANCH, CHILD, &format!("{CHILD}-2")]);
+    sandbox.sdd(&["finish", "--linear"]).expect(0);
+    assert!(["1.txt", "2.txt", "planned.txt", "b.txt"].iter().all(|file| sandbox.path(file).exists()));
+}
