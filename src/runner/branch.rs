@@ -110,6 +110,10 @@ pub(super) fn reconcile(repo: &Repo, journal: &mut Journal) -> Result<()> {
     let Some(tip) = repo.find_ref(&names::branch(&name))?.filter(|&tip| tip != known) else { return Ok(()) };
     if repo.contains(tip, known).unwrap_or(false) {
         record_landings(repo, journal, tip, Some(known));
+        if super::concerns::concludes(repo, journal.run(), tip)? {
+            journal.record(Key::WHOLE, Event::Moved { tip });
+            journal.record(Key::WHOLE, Event::Completed);
+        }
     } else {
         if repo.has_commit(known) {
             repo.set_ref(&names::saved(&name, known), known)?;

@@ -9,7 +9,7 @@ use super::site::Site;
 use crate::engine::item::{Kind, Settlement, Tracked};
 use crate::engine::job::Outcome;
 use crate::engine::{Key, Run};
-use crate::git::{Change, Entry, Sha};
+use crate::git::{Change, Entry, Repo, Sha};
 use crate::ledger::names;
 use crate::trailers::Trailers;
 use crate::ui::text::{one_line, plain};
@@ -66,9 +66,7 @@ pub fn conclude(site: &Site, tip: Sha, text: Option<&str>) -> Result<Outcome> {
     }
     let entry = text.map(|text| repo.write_blob(text.as_bytes())).transpose()?.map(Entry::file);
     let tree = repo.edit_tree(Some(tip), &[Change::new(&path, entry)])?;
-    let subject = if text.is_some() { "Record the concerns" } else { "Remove the concerns, which no longer stand" };
-    let commit =
-        repo.commit(tree, &[tip], &Trailers { plan: site.plan_path.clone(), ..Trailers::default() }.message(subject))?;
+    let commit = repo.commit(tree, &[tip], &message(&site.plan_path, text.is_some()))?;
     Ok(land(site, tip, commit)?.unwrap_or(Outcome::Concluded(commit)))
 }
 
@@ -76,4 +74,18 @@ pub fn conclude(site: &Site, tip: Sha, text: Option<&str>) -> Result<Outcome> {
 fn unchanged(site: &Site, tip: Sha) -> Result<Outcome> {
     let in_place = site.repo().find_ref(&names::branch(&site.name))? == Some(tip);
     Ok(if in_place { None } else { land(site, tip, tip)? }.unwrap_or(Outcome::Concluded(tip)))
+}
+
+fn message(plan: &str, has_concerns: bool) -> String {
+    let subject = if has_concerns { "Record the concerns" } else { "Remove the concerns, which no longer stand" };
+    Trailers { plan: plan.into(), ..Trailers::default() }.message(subject)
+}
+
+/// Whether this is the commit that `conclude` made on the run's tip, which it does only after the last checks.
+pub(super) fn concludes(repo: &Repo, run: &Run, commit: Sha) -> Result<bool> {
+    let (found, plan) = (repo.read_commit(commit)?, &run.opening.plan);
+    Ok(run.unfinished == 0
+        && found.parents == [run.tip]
+        && found.message == message(plan, text(run).is_some())
+        && repo.changes(run.tip, commit)?.iter().map(Change::path).eq([path(plan)]))
 }
