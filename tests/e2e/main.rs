@@ -13,6 +13,7 @@ mod finish;
 mod foreign_ledgers;
 mod goals;
 mod harness;
+mod kills;
 mod limits;
 mod manual;
 mod questions;
