@@ -204,12 +204,13 @@ fn tidy(site: &Site, pool: &Pool, run: &Run) {
             let heads = task.attempt.iter().filter(|_| task.is_landed()).flat_map(|attempt| &attempt.heads);
             spent.extend(heads.map(|&head| names::work(&site.name, task.key(), head)));
         }
-        // A call's commit need not be in what landed: its task may have started over, or its merge been made again.
-        let has_landed = |name: &str, commit| {
-            name.starts_with(&names::live_prefix(&site.name)) && site.repo().contains(run.tip, commit).unwrap_or(false)
+        // Not all of it is in what landed: a task may have started over, or have landed from elsewhere.
+        let is_spent = |(name, commit): &(String, _)| {
+            (spent.contains(name) || name.starts_with(&names::live_prefix(&site.name)))
+                && site.repo().contains(run.tip, *commit).unwrap_or(false)
         };
         let refs = site.repo().refs(&format!("refs/sdd/*/{}/*", site.name)).unwrap_or_default();
-        let refs = refs.into_iter().filter(|(name, commit)| spent.contains(name) || has_landed(name, *commit));
+        let refs = refs.into_iter().filter(is_spent);
         let names: Vec<_> = refs.map(|(name, _)| name).collect();
         site.repo().delete_refs(&names).ok();
     });

@@ -46,6 +46,21 @@ fn trailers_tell_what_landed_after_a_merge_a_squash_or_a_rebase() {
 }
 
 #[test]
+fn work_in_hand_is_kept_when_its_task_lands_from_elsewhere() {
+    let sandbox = project(&chain(1));
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    sandbox.sh(&format!("git branch elsewhere sdd/feature; {DROP_NOTES}; {DROP_THE_REST}")).expect(0);
+    let commit = r#"echo mine >1.txt; git add -A; git -c core.hooksPath= commit -qm Mine; git rev-parse HEAD >"$sandbox/commit""#;
+    let mut runner = held_at(&sandbox, "implementer:1", commit);
+    runner.signal(rustix::process::Signal::INT);
+    runner.wait().expect(130);
+    sandbox.git(&["branch", "-f", BRANCH, "elsewhere"]);
+    sandbox.sdd(&["run"]).expect(0);
+    assert_eq!(sandbox.on_branch("1.txt").unwrap(), "task 1 round 0\n");
+    assert!(is_kept(&sandbox, &sandbox.read("../commit")));
+}
+
+#[test]
 fn another_plans_trailers_land_nothing() {
     let sandbox = project(&chain(1));
     sandbox.sdd(&["run", PLAN]).expect(0);
