@@ -159,7 +159,7 @@ pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, war
     if run.is_complete() {
         let merged =
             || repo.contains(head, run.tip).unwrap_or(false) || has_changes(repo, &run.opening.plan, head, run.tip);
-        if branch.is_none() && !merged() {
+        if branch.is_none() && !run.is_delivered() && !merged() {
             advance(repo, &name, None, run.tip)?;
         }
         return Ok(());
