@@ -140,7 +140,7 @@ impl Repo {
             return git.text().context("cannot sign a commit")?.parse();
         }
         let (author, committer) = (author.signature()?, self.identity()?.committer.signature()?);
-        self.with(|repo| {
+        self.write(|repo| {
             let parents = parents.iter().map(|parent| repo.find_commit(parent.0)).collect::<Result<Vec<_>, _>>()?;
             let parents: Vec<_> = parents.iter().collect();
             Ok(Sha(repo.commit(None, &author, &committer, &message, &super::trees::tree(repo, tree)?, &parents)?))

@@ -106,6 +106,21 @@ impl Repo {
         handles().push(handle);
         result
     }
+
+    /// For work that writes. The user's `git gc` removes empty folders, such as one just made for an object or a ref.
+    /// Git itself then tries again, and libgit2 does not.
+    fn write<T>(&self, work: impl Fn(&git2::Repository) -> Result<T>) -> Result<T> {
+        let from_system = |error: &anyhow::Error| {
+            error.downcast_ref::<git2::Error>().is_some_and(|error| error.class() == git2::ErrorClass::Os)
+        };
+        for _ in 0..3 {
+            match self.with(&work) {
+                Err(error) if from_system(&error) => {}
+                result => return result,
+            }
+        }
+        self.with(work)
+    }
 }
 
 /// Objects and refs need nothing from the user's configuration, and what we write must survive a power cut.

@@ -43,11 +43,10 @@ impl Repo {
 
     /// Moves one of our refs, but only from `expected`, which is `None` to create it. Returns whether it moved.
     pub fn swap_ref(&self, name: &str, expected: Option<Sha>, new: Sha) -> Result<bool> {
-        let moved = self.write_ref(name, Some(expected), new);
-        match moved {
-            Err(_) if self.find_ref(name)? != expected => Ok(false),
-            moved => moved.map(|()| true),
-        }
+        let Err(error) = self.write_ref(name, Some(expected), new) else { return Ok(true) };
+        // A write can fail after it has moved the ref, and that move must not pass for someone else's.
+        let found = self.find_ref(name)?;
+        if found == expected { Err(error) } else { Ok(found == Some(new)) }
     }
 
     /// Points one of our refs at `sha`, wherever it was.
@@ -69,10 +68,11 @@ impl Repo {
             Some(Some(old)) => repo.reference_matching(name, new.0, true, old.0, "").map(drop),
             _ => repo.reference(name, new.0, expected.is_none(), "").map(drop),
         };
+        let is_locked = |error: &anyhow::Error| error.downcast_ref().map(git2::Error::code) == Some(ErrorCode::Locked);
         let began = Instant::now();
         loop {
-            match self.with(|repo| Ok(write(repo)))? {
-                Err(error) if error.code() == ErrorCode::Locked && began.elapsed() < STALE * 3 => {
+            match self.write(|repo| Ok(write(repo)?)) {
+                Err(error) if is_locked(&error) && began.elapsed() < STALE * 3 => {
                     self.clear_stale_lock(name);
                     std::thread::sleep(Duration::from_millis(5));
                 }

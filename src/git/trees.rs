@@ -64,7 +64,7 @@ impl Repo {
 
     /// The tree of `base`, or an empty one, with these changes.
     pub fn edit_tree(&self, base: Option<Sha>, changes: &[Change]) -> Result<Sha> {
-        self.with(|repo| {
+        self.write(|repo| {
             let base = base.map(|base| tree(repo, base)).transpose()?;
             if let Some(base) = base.as_ref().filter(|_| changes.is_empty()) {
                 return Ok(Sha(base.id()));
@@ -99,7 +99,7 @@ impl Repo {
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Sha> {
-        self.with(|repo| Ok(Sha(repo.blob(bytes)?)))
+        self.write(|repo| Ok(Sha(repo.blob(bytes)?)))
     }
 }
 

@@ -163,3 +163,18 @@ fn switching_branches_during_a_run_changes_neither_the_run_nor_the_checkout() {
         "## No commits yet on bare\nA  2.txt\n?? .sdd.toml"
     );
 }
+
+#[test]
+fn the_users_gc_may_run_at_any_time() {
+    let sandbox = project(&["1", "2", "3", "4", "5", "6"].map(task));
+    sandbox.agent("if [ $SDD_ROLE = implementer ]; then work; git add -A; git commit -qm Mine; fi");
+    let mut runner = sandbox.spawn(&["run", PLAN]);
+    while runner.is_running() {
+        // It may give up on a ref that the runner is writing.
+        sandbox.sh("git gc --quiet");
+    }
+    runner.wait().expect(0);
+    assert_eq!(landed(&sandbox).len(), 6);
+    assert_eq!(sandbox.calls().len(), 7);
+    sandbox.git(&["fsck", "--full"]);
+}
