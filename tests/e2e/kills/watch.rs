@@ -39,9 +39,9 @@ impl<'a> Watch<'a> {
     pub fn new(sandbox: &'a Sandbox, life: &Path, aims: &[&'static str], dice: u32) -> Watch<'a> {
         // Only some runners get these, or the first few would use them all up.
         let now = |aim: &&str| match *aim {
-            WRITE => dice % 6 == 0,
+            WRITE => dice.is_multiple_of(6),
             ANY_TIME => dice % 6 == 1,
-            LANDING => dice % 4 != 0,
+            LANDING => !dice.is_multiple_of(4),
             _ => true,
         };
         let repo = Repo::open(&sandbox.repo).unwrap();
@@ -73,12 +73,14 @@ impl<'a> Watch<'a> {
         None
     }
 
-    /// Whether the watch has the lock of this ref. It takes it if it is free.
+    /// Whether the watch has the lock of this ref. It takes it if it is free, or stale.
     fn hold(&mut self, name: &str) -> bool {
         if self.held.iter().all(|(held, _)| held != name) {
             let path = self.sandbox.path(format!(".git/{name}.lock"));
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            self.held.extend(File::create_new(path).ok().map(|lock| (name.into(), lock)));
+            let is_stale = |lock: &File| lock.metadata().unwrap().modified().unwrap() == SystemTime::UNIX_EPOCH;
+            let lock = File::create_new(&path).ok().or_else(|| File::open(&path).ok().filter(is_stale));
+            self.held.extend(lock.map(|lock| (name.into(), lock)));
         }
         self.held.iter().any(|(held, _)| held == name)
     }
