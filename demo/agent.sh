@@ -102,6 +102,12 @@ bars_fit() {
 }
 
 cat >/dev/null
+# The live view shows the last line that an agent has printed.
+case $SDD_ROLE in
+implementer) echo "Editing $(printf '%s\n' "$SDD_FILES" | head -n 1)" ;;
+preflight) echo "Reading the plan" ;;
+*) echo "Reading the diff" ;;
+esac
 sleep "${DEMO_PACE:-0}"
 case $SDD_ROLE in
 implementer)

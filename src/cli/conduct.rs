@@ -7,11 +7,10 @@ use anyhow::Result;
 
 use super::view::View;
 use crate::engine::Stop;
-use crate::engine::task::Task;
 use crate::error::Exit;
 use crate::runner::session::Prospect;
 use crate::runner::{Session, Workspace, fast_follow, goal, queue};
-use crate::ui::{self, out};
+use crate::ui;
 
 pub struct Conductor<'a> {
     /// As it was read when the command began. Each run gets its own from this.
@@ -52,7 +51,7 @@ impl Conductor<'_> {
                 continue;
             };
             let earlier = halt.stack.swap_remove(0);
-            self.view.conclude(&earlier, None)?;
+            self.view.pass(&earlier)?;
             session = self.open(next)?;
             if let Some(import) = queue::hand_over(earlier, &mut session)? {
                 // Alone, so that the tasks that start next have it.
@@ -107,13 +106,11 @@ impl Conductor<'_> {
     fn conclude(&self, Halt { stack, stop }: Halt) -> Result<Exit> {
         let (top, below) = stack.split_last().expect("a halt has a run");
         if stack[0].run().opening.goal.is_some() {
-            out::print(&format!("\n{}", ui::goal::report(stack[0].run(), &goal::evidence(&stack[0])?)))?;
+            self.view.say(&format!("\n{}", ui::goal::report(stack[0].run(), &goal::evidence(&stack[0])?)))?;
         }
         for session in below.iter().filter(|session| !session.run().questions.is_empty()) {
-            self.view.conclude(session, None)?;
+            self.view.pass(session)?;
         }
-        let (exit, run) = (self.view.conclude(top, stop)?, top.run());
-        let unapproved = run.opening.goal.is_some() && !run.planned().all(Task::is_landed);
-        Ok(if exit == Exit::Done && (unapproved || !run.queue.is_empty()) { Exit::Paused } else { exit })
+        self.view.conclude(top, stop)
     }
 }

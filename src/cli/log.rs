@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<Exit> {
         return transcripts(&repo, run, key);
     }
     let zone = TimeZone::system();
-    let mut text = String::new();
+    let (mut text, mut day) = (String::new(), None);
     for record in ledger.records()?.iter().filter(|record| key.is_none_or(|key| key == record.key)) {
         if args.json {
             out::json(record, false)?;
@@ -49,12 +49,11 @@ pub fn run(args: Args) -> Result<Exit> {
         if let (Some(_), Event::Reported { report }) = (key, &record.event) {
             story = format!("{story}\n{}", report.report);
         }
-        text += &format!(
-            "{}  {}: {}\n",
-            at.strftime("%m-%d %H:%M:%S"),
-            one_line(&subject(run, record.key)),
-            hanging(&story, 20)
-        );
+        if day.replace(at.date()) != Some(at.date()) {
+            text += &format!("{}\n", at.strftime("%a %Y-%m-%d"));
+        }
+        let subject = one_line(&subject(run, record.key));
+        text += &format!("  {}  {subject}: {}\n", at.strftime("%H:%M:%S"), hanging(&story, 14));
     }
     out::print(&text).map(|()| Exit::Done)
 }

@@ -13,6 +13,7 @@ use crate::git::Repo;
 use crate::ledger::lock::is_live;
 use crate::protocol::Usage;
 use crate::runner::locate;
+use crate::ui::questions::Guide;
 use crate::ui::{out, status};
 
 #[derive(clap::Args)]
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> Result<Exit> {
     if args.json {
         out::json(&status::to_json(&run, state), true)?;
     } else {
-        out::print(&status::full(&run, state))?;
+        out::print(&(status::full(&run, state) + &Guide::new(&repo, &run).what_next(state)))?;
     }
     Ok(Exit::Done)
 }

@@ -119,6 +119,15 @@ impl Engine {
         self.stop.as_ref()
     }
 
+    pub fn job(&self, key: Key) -> Option<&Job> {
+        self.busy.get(&key).map(|busy| &busy.job)
+    }
+
+    /// When a rate limit on this agent ends, if one holds at `now`.
+    pub fn held_until(&self, agent: &str, now: Millis) -> Option<Millis> {
+        self.limits.held_until(agent, now)
+    }
+
     pub fn has_jobs(&self) -> bool {
         !self.busy.is_empty()
     }

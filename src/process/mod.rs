@@ -197,7 +197,7 @@ fn unstartable(error: &io::Error) -> Option<Ended> {
 }
 
 /// Unlike a pipe, a file needs no writer to wait on a child that never reads.
-fn file_with(text: &str) -> io::Result<File> {
+pub(crate) fn file_with(text: &str) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(text.as_bytes())?;
     file.rewind()?;

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow};
 
 use super::pool::Pool;
 use super::site::Site;
-use super::{Observer, Session, interrupt, jobs, leftovers};
+use super::{Moment, Observer, Session, interrupt, jobs, leftovers};
 use crate::engine::job::{Job, Outcome};
 use crate::engine::{Engine, Key, Millis, Run, Settings, Stop};
 use crate::guard::Guard;
@@ -100,6 +100,8 @@ impl Dispatcher<'_, '_> {
             }
             let mut due = false;
             while !due {
+                let is_setting_up = |key| self.pool.slot_of(key).is_some_and(|slot| self.site.setups().contains(&slot));
+                self.observer.tick(&Moment { engine: self.engine, is_setting_up: &is_setting_up });
                 let left =
                     wake.map_or(LOOK_EVERY, |wake| LOOK_EVERY.min(Duration::from_millis(wake.saturating_sub(now()))));
                 for message in inbox.recv_timeout(left).into_iter().chain(inbox.try_iter()) {

@@ -31,7 +31,14 @@ pub use dispatch::drive;
 pub use session::Session;
 pub use workspace::Workspace;
 
-use crate::engine::{Key, Record, Run};
+use crate::engine::{Engine, Key, Record, Run};
+
+/// What is going on now, which the ledger does not hold.
+pub struct Moment<'a> {
+    pub engine: &'a Engine,
+    /// Whether this key's job waits for `setup` in its worktree.
+    pub is_setting_up: &'a dyn Fn(Key) -> bool,
+}
 
 /// Follows a run as it goes. `run` already holds all records of the same turn.
 pub trait Observer {
@@ -39,6 +46,9 @@ pub trait Observer {
 
     /// What a task's agent is doing now.
     fn activity(&mut self, _run: &Run, _key: Key, _text: &str) {}
+
+    /// Comes after all news, and several times a second when there is none.
+    fn tick(&mut self, _moment: &Moment) {}
 
     /// Something worth knowing that the ledger does not hold.
     fn warning(&mut self, text: &str);

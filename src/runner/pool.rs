@@ -128,6 +128,11 @@ impl Pool {
         Ok(seat.lease.clone())
     }
 
+    /// The number of the slot that this task's job has.
+    pub fn slot_of(&self, key: Key) -> Option<u32> {
+        self.seats.iter().find(|seat| seat.busy && seat.owner == Some(key)).map(|seat| seat.number)
+    }
+
     /// Ends the task's lease. With `recorded`, the ledger now knows of all work in the slot.
     pub fn release(&mut self, key: Key, recorded: bool) {
         if let Some(seat) = self.seats.iter_mut().find(|seat| seat.busy && seat.owner == Some(key)) {

@@ -67,7 +67,10 @@ impl Provisions {
         if let Some(command) = setup.filter(|&command| self.setup.as_ref() != Some(command) || any(&pins)) {
             self.setup = None;
             self.write(worktree)?;
-            failure = run_setup(site, worktree, slot, command, cancel)?;
+            site.setups().insert(slot);
+            let ran = run_setup(site, worktree, slot, command, cancel);
+            site.setups().remove(&slot);
+            failure = ran?;
             self.setup = failure.is_none().then(|| command.clone());
             added = true;
         }

@@ -1,9 +1,9 @@
 //! What the jobs of one run share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
@@ -31,6 +31,7 @@ pub struct Site {
     pub local: Supervisor,
     /// The ignored files that `.worktreeinclude` names, once they are looked for.
     pub(super) included: OnceLock<Vec<PathBuf>>,
+    setups: Mutex<BTreeSet<u32>>,
 }
 
 /// Where a task's transcripts and test output lie. They never go into the ledger.
@@ -79,11 +80,17 @@ impl Site {
             local: supervisor(repo, name, Vec::new()),
             supervisor: supervisor(repo, name, workspace.config().launcher.clone()),
             included: OnceLock::new(),
+            setups: Mutex::default(),
         })
     }
 
     pub fn repo(&self) -> &Arc<Repo> {
         &self.workspace.repo
+    }
+
+    /// The slots in which `setup` is running.
+    pub(super) fn setups(&self) -> MutexGuard<'_, BTreeSet<u32>> {
+        self.setups.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The path for one of a task's logs, with its folder made.

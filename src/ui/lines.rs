@@ -1,8 +1,7 @@
-//! Progress as plain lines on stderr.
+//! Progress as plain lines on stderr, for a command that follows a run without moving it.
 
 use super::out::{progress, warn};
-use super::story::{describe, is_news, subject};
-use super::text::hanging;
+use super::story::{is_news, line};
 use crate::engine::{Record, Run};
 use crate::runner::Observer;
 
@@ -11,7 +10,7 @@ pub struct Lines;
 impl Observer for Lines {
     fn record(&mut self, run: &Run, record: &Record) {
         if is_news(&record.event) {
-            progress(&format!("{}: {}", subject(run, record.key), hanging(&describe(run, record), 4)));
+            progress(&line(run, record));
         }
     }
 

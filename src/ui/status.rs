@@ -1,19 +1,25 @@
 //! Where a run stands, for people and for scripts.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::story::{subject, waived};
-use super::text::{count, hanging, one_line, word};
+use super::attention;
+use super::spending::Spending;
+use super::style::{BOLD, NOTICE};
+use super::text::{clip, columns, count, duration, fit, one_line, some_of, word};
 use crate::engine::item::{Open, Topic};
 use crate::engine::task::{End, Task};
-use crate::engine::{Key, Run, RunState};
+use crate::engine::{Key, Millis, Run, RunState};
+
+/// The id of the task that a key stands for. The run as a whole is the task `final` once its last stage has begun.
+pub(super) fn task_id(run: &Run, key: Key) -> Option<&str> {
+    (key != Key::WHOLE || run[key].attempt.is_some()).then_some(&run[key].def.id)
+}
 
 /// The id of the task that a question is about, if it is about one.
-fn asked_of<'a>(run: &'a Run, open: &Open) -> Option<&'a str> {
-    let of_final = open.question.kind != Topic::Budget
-        && open.question.kind != Topic::Advance
-        && run[Key::WHOLE].attempt.is_some();
-    (open.key != Key::WHOLE || of_final).then_some(&run[open.key].def.id)
+pub(super) fn asked_of<'a>(run: &'a Run, open: &Open) -> Option<&'a str> {
+    task_id(run, open.key).filter(|_| !matches!(open.question.kind, Topic::Budget | Topic::Advance))
 }
 
 pub fn question_json(run: &Run, open: &Open) -> Value {
@@ -73,66 +79,72 @@ pub fn next(run: &Run, state: RunState) -> Option<String> {
     }
 }
 
-/// The headline, a line for each task, and all that follows them in `summary`.
+/// The headline, a line for each task, and what needs attention.
 pub fn full(run: &Run, state: RunState) -> String {
-    let width = run.planned().map(|task| one_line(&task.def.id).chars().count()).max().unwrap_or(0);
-    let line = |task: &Task| {
-        let detail = match (&task.end, &task.calling, &task.attempt) {
-            (Some(End::Ticked), ..) => " (already ticked)".into(),
-            (None, Some(calling), _) => format!(" ({})", calling.role),
-            (None, None, Some(attempt)) if attempt.by_hand && attempt.due => " (by hand)".into(),
-            (.., Some(attempt)) if attempt.round > 0 => format!(" ({})", count(attempt.round as usize, "fix round")),
-            _ => String::new(),
-        };
-        format!(
-            "  {:width$}  {:7}  {}{detail}\n",
-            one_line(&task.def.id),
-            run.task_state(task.key()).to_string(),
-            one_line(&task.def.title)
-        )
+    let merges = run.all().iter().filter(|task| task.import.is_some() && task.end.is_none());
+    let closing = run[Key::WHOLE].attempt.as_ref().filter(|_| run.unfinished == 0 && !run.is_complete());
+    let tasks: Vec<_> = run.planned().chain(merges).chain(closing.map(|_| &run[Key::WHOLE])).collect();
+    let width = tasks.iter().map(|task| columns(&one_line(&task.def.id))).max().unwrap_or(0);
+    let line = |task: &&Task| {
+        let (id, title) = (fit(&one_line(&task.def.id), width), one_line(&task.def.title));
+        let details = details(run, task, state).join(", ");
+        let details = if details.is_empty() { details } else { format!(" ({})", one_line(&details)) };
+        format!("  {id}  {:7}  {title}{details}\n", task_word(run, task))
     };
-    format!("{}\n{}{}", headline(run, state), run.planned().map(line).collect::<String>(), tail(run, state))
+    format!("{}\n{}{}", headline(run, state, ""), tasks.iter().map(line).collect::<String>(), needs_attention(run))
 }
 
-/// What landed, what it cost, what needs attention, and what to run next.
-pub fn summary(run: &Run, state: RunState) -> String {
-    headline(run, state) + &tail(run, state)
-}
-
-fn headline(run: &Run, state: RunState) -> String {
-    let landed = run.planned().filter(|task| task.is_landed()).count();
-    let skipped = run.planned().filter(|task| task.end.is_some()).count() - landed;
-    let skipped = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };
-    let calls = count(run.all().iter().map(|task| task.calls as usize).sum(), "agent call");
-    let (plan, tasks) = (one_line(&run.opening.plan), count(run.order.len(), "task"));
-    format!("{plan}: {state}\n{landed} of {tasks} landed on {}{skipped}; {calls}, {}\n", run.branch(), run.usage)
-}
-
-fn tail(run: &Run, state: RunState) -> String {
-    let mut text: String =
-        run.waived.iter().map(|gate| format!("\nIt goes without {}.\n", one_line(&waived(gate)))).collect();
-    text += &super::stack::text(run);
-    for open in &run.questions {
-        let question = &open.question;
-        text += &format!(
-            "\nQuestion {} ({}, {}):\n  {}\n",
-            one_line(&question.id),
-            question.kind,
-            one_line(&subject(run, open.key)),
-            hanging(&question.text, 2)
-        );
-        answers(open).iter().for_each(|command| text += &format!("    {command}\n"));
-    }
-    match next(run, state) {
-        Some(_) if !run.questions.is_empty() && state != RunState::Running => {
-            text + "\nAnswer, then go on with: git sdd run\n"
+/// Why a task is in its state, and what it has taken.
+fn details(run: &Run, task: &Task, state: RunState) -> Vec<String> {
+    let key = task.key();
+    let why = match (&task.end, run.question_of(key), &task.attempt) {
+        (Some(End::Landed(commit)), ..) => Some(commit.short()),
+        (Some(_), ..) => None,
+        (None, Some(open), _) => Some(format!("waits for your answer to {}", open.question.id)),
+        (None, ..) if task.feature.is_some() => Some("waits for a feature".into()),
+        (None, _, Some(attempt)) if attempt.by_hand && attempt.due => Some("by hand, until `git sdd submit`".into()),
+        (None, _, Some(_)) if state != RunState::Running => Some("goes on with the run".into()),
+        (None, _, Some(_)) => task.calling.as_ref().map(|calling| format!("with the {}", calling.role)),
+        (None, _, None) => {
+            let earlier: BTreeSet<_> = task.def.needs.iter().chain(&task.def.after).collect();
+            let unfinished = earlier.into_iter().map(|&key| &run[key]).filter(|earlier| earlier.end.is_none());
+            let ids: Vec<_> = unfinished.map(|earlier| earlier.def.id.clone()).collect();
+            (!ids.is_empty()).then(|| format!("after {}", some_of(&ids)))
         }
-        Some(next) if run.questions.is_empty() => text + &format!("\nNext: {next}\n"),
-        _ => match run.deliveries.last().filter(|_| run.is_delivered()) {
-            Some(delivery) => text + &format!("\nIt is {}.\n", one_line(&super::story::delivered(delivery))),
-            None => text,
-        },
+    };
+    let rounds = task.attempt.as_ref().map(|attempt| attempt.round as usize).filter(|&rounds| rounds > 0);
+    why.into_iter().chain(rounds.map(|rounds| count(rounds, "fix round"))).chain(Spending::of([task]).cost()).collect()
+}
+
+/// What landed, what it cost and what needs attention, after this command has run for `took`.
+pub fn summary(run: &Run, state: RunState, took: Millis) -> String {
+    let left: Vec<_> = run.planned().filter(|task| task.end.is_none()).map(|task| one_line(&task.def.id)).collect();
+    let left = if left.is_empty() { String::new() } else { format!("Still to land: {}\n", some_of(&left)) };
+    headline(run, state, &format!(" after {}", duration(took))) + &left + &needs_attention(run)
+}
+
+fn headline(run: &Run, state: RunState, when: &str) -> String {
+    let gloss = Some(standing(run, state)).filter(|&gloss| gloss != state.to_string());
+    let gloss = gloss.map(|gloss| format!(" ({gloss})")).unwrap_or_default();
+    let plan = one_line(&run.opening.plan);
+    format!("{BOLD}{plan}: {state}{gloss}{BOLD:#}{when}\n{}\n{}\n", landed(run), Spending::of(run.all()))
+}
+
+fn needs_attention(run: &Run) -> String {
+    const SHOWN: usize = 5;
+    const LONGEST: usize = 300;
+    let mut text = super::stack::text(run);
+    for group in attention::of(run) {
+        text += &format!("\n{NOTICE}{}:{NOTICE:#}\n", group.heading);
+        for note in group.notes.iter().take(SHOWN) {
+            text += &format!("  {}: {}\n", note.subject, clip(&note.text, LONGEST));
+            text.extend(note.kept.iter().map(|kept| format!("    git show {}\n", word(kept))));
+        }
+        if group.notes.len() > SHOWN {
+            text += &format!("  and {} more: git sdd report {}\n", group.notes.len() - SHOWN, word(run.name()));
+        }
     }
+    text
 }
 
 /// A run's state in a stranger's words.
@@ -142,9 +154,9 @@ pub fn standing(run: &Run, state: RunState) -> &'static str {
         RunState::Idle => "idle",
         RunState::Running => "running",
         RunState::Interrupted => "interrupted",
-        RunState::PausedBlocked => "paused for an answer",
-        RunState::PausedNeedsFeature => "paused for a missing feature",
-        RunState::PausedReview => "paused for your review",
+        RunState::PausedBlocked => "waiting for an answer",
+        RunState::PausedNeedsFeature => "waiting for a missing feature",
+        RunState::PausedReview => "waiting for your review",
         RunState::Complete => "complete",
     }
 }

@@ -1,6 +1,6 @@
 //! Each record of the ledger as a sentence, for the log and for progress.
 
-use super::text::{count, duration, some_of};
+use super::text::{count, duration, hanging, one_line, some_of};
 use crate::engine::event::{CallEnd, Called, Delivery, Gate, Purpose, TestRun, Work};
 use crate::engine::item::{By, Item, Kind, Settlement};
 use crate::engine::{Event, Key, Record, Run};
@@ -35,6 +35,22 @@ pub fn is_news(event: &Event) -> bool {
     }
 }
 
+/// Whether it deserves a line above the live view, which shows the ordinary steps itself.
+pub fn is_milestone(event: &Event) -> bool {
+    match event {
+        Event::Calling(_) | Event::Reported { .. } | Event::Reviewed { .. } | Event::Preflighted { .. } => false,
+        // The question follows.
+        Event::Escalated { .. } => false,
+        Event::Tested(test) => !test.passed || test.flaky || matches!(test.purpose, Purpose::Baseline | Purpose::Fresh),
+        event => is_news(event),
+    }
+}
+
+/// The record after its subject, safe to print.
+pub fn line(run: &Run, record: &Record) -> String {
+    format!("{}: {}", one_line(&subject(run, record.key)), hanging(&describe(run, record), 4))
+}
+
 pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
     let task = &run[*key];
     match event {
@@ -49,6 +65,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
         Event::Queued { plans } if plans.is_empty() => "holds no more of the queue".into(),
         Event::Queued { plans } => format!("to be followed by {}", plans.join(", ")),
         Event::Advanced => "the next plan may start".into(),
+        Event::Preflighted { design, .. } if design.is_empty() => "preflight done".into(),
         Event::Preflighted { design, .. } => {
             format!("preflight done; {} marked as design work", count(design.len(), "task"))
         }
@@ -58,7 +75,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
         Event::BudgetRaised { tokens, .. } => format!("the budget is now {} tokens", tokens.unwrap_or_default()),
         Event::Started { base, .. } if *key == Key::WHOLE => format!("final checks begin at {}", base.short()),
         Event::Started { base, on } => {
-            let ahead: String = on.iter().map(|&below| format!(", ahead on {}", subject(run, below))).collect();
+            let ahead: String = on.iter().map(|&below| format!(", built ahead on {}", subject(run, below))).collect();
             format!("started at {}{ahead}: {}", base.short(), task.def.title)
         }
         Event::Claimed => "taken in hand by the user".into(),
@@ -68,7 +85,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
         Event::Calling(call) => format!("{} called ({}, {})", call.role, call.agent, call.tier),
         Event::Called(called) => call_end(called),
         Event::Worked(work) => worked(work),
-        Event::Reported { report } => format!("{}{}", report.status, because(&report.summary)),
+        Event::Reported { report } => format!("reported {}{}", report.status, because(&report.summary)),
         Event::Raised { item } => raised(item),
         Event::Escalated { id, reason } => format!("{id} is left to the user{}", because(reason)),
         Event::Settled { id, settlement, by, reason } => format!("{id} {}", ruling(*settlement, *by, reason)),
@@ -98,7 +115,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
             )
         }
         Event::Critiqued { head, critique } => format!("the critic scores {} {} of 10", head.short(), critique.score),
-        Event::Behind => "is to catch up with the run branch".into(),
+        Event::Behind => "the run branch is to be merged into its work".into(),
         Event::CaughtUp { base, conflicts, .. } => {
             format!("caught up with {}, with {}", base.short(), count(conflicts.len(), "conflict"))
         }
@@ -154,6 +171,7 @@ pub fn raised(item: &Item) -> String {
 pub fn kind_of(item: &Item) -> String {
     match (item.kind, item.severity) {
         (Kind::Finding, Some(severity)) => format!("{severity} finding"),
+        (Kind::Context, _) => "request for context".into(),
         (Kind::Scope, _) => "scope request".into(),
         (kind, _) => kind.to_string(),
     }
@@ -176,18 +194,17 @@ fn call_end(called: &Called) -> String {
 }
 
 fn worked(work: &Work) -> String {
-    let mut text = format!("HEAD is {}", work.head.short());
-    let mut add = |what: &str, paths: &[String]| {
-        if !paths.is_empty() {
-            text += &format!("; {what} {}", some_of(paths));
-        }
-    };
-    add("the hook rejected a commit of", &work.rejected);
-    add("rebuilt without", &work.strays);
-    add("set aside the uncommitted strays", &work.removed);
-    text.extend(work.saved.map(|saved| format!("; all of it is saved as {}", saved.short())));
-    text.extend(work.draft.map(|draft| format!("; unfinished work is kept as {}", draft.short())));
-    text
+    let paths = [
+        ("the hook rejected a commit of", &work.rejected),
+        ("rebuilt without", &work.strays),
+        ("set aside the uncommitted strays", &work.removed),
+    ];
+    let paths = paths.into_iter().filter(|(_, paths)| !paths.is_empty());
+    let mut parts: Vec<_> = paths.map(|(what, paths)| format!("{what} {}", some_of(paths))).collect();
+    parts.extend(work.saved.map(|saved| format!("all of it is saved as {}", saved.short())));
+    parts.extend(work.draft.map(|draft| format!("unfinished work is kept as {}", draft.short())));
+    parts.push(format!("HEAD is {}", work.head.short()));
+    parts.join("; ")
 }
 
 fn tested(test: &TestRun) -> String {

@@ -83,3 +83,22 @@ pub fn fit(line: &str, width: usize) -> String {
     let clipped = clip(line, width);
     format!("{clipped}{}", " ".repeat(width.saturating_sub(columns(&clipped))))
 }
+
+/// A span of time that is counting, in whole seconds.
+pub fn clock(millis: u64) -> String {
+    if millis < 10_000 { format!("{}s", millis / 1000) } else { duration(millis) }
+}
+
+/// A line as several of at most `most` columns, broken at spaces where it has any.
+pub fn wrap(mut line: &str, most: usize) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let first = line.chars().next()?.len_utf8();
+        let end = match split_at_column(line, most) {
+            (whole, "") => whole.len(),
+            (head, _) => head.rfind(' ').map_or(head.len(), |space| space + 1).max(first),
+        };
+        let head;
+        (head, line) = line.split_at(end);
+        Some(head)
+    })
+}

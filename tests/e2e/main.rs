@@ -25,3 +25,4 @@ mod scope;
 mod stand_in_checks;
 mod supervision;
 mod test_gate;
+mod watching;

@@ -12,9 +12,11 @@ use crate::ui::text::{clip, one_line};
 /// A wider wave takes several rows, so that the page never scrolls sideways.
 const MOST_IN_A_ROW: usize = 5;
 const BOX: (usize, usize) = (184, 44);
-const CELL: (usize, usize) = (200, 72);
+const CELL: (usize, usize) = (204, 84);
 /// Room for the arrows that go round a row.
-const MARGIN: usize = 24;
+const MARGIN: usize = 12;
+/// The straight end of an arrow.
+const TIP: usize = 7;
 const LABEL_COLUMNS: usize = 25;
 
 pub(super) fn of(run: &Run) -> Value {
@@ -24,7 +26,7 @@ pub(super) fn of(run: &Run) -> Value {
     let widest = rows.iter().map(|row| row.len()).max().unwrap_or(0);
     let mut places: BTreeMap<Key, (usize, usize)> = BTreeMap::new();
     for (down, row) in rows.iter().enumerate() {
-        let left = MARGIN + (widest - row.len()) * CELL.0 / 2;
+        let left = MARGIN + (widest - row.len()) / 2 * CELL.0;
         places.extend(
             row.iter().enumerate().map(|(along, task)| (task.key(), (left + along * CELL.0, 2 + down * CELL.1))),
         );
@@ -54,14 +56,19 @@ pub(super) fn of(run: &Run) -> Value {
 
 /// An SVG path between two boxes, given by their top left corners.
 fn arrow(from: (usize, usize), to: (usize, usize)) -> String {
-    if from.0 == to.0 && to.1 > from.1 + CELL.1 {
-        // A straight line would hide behind the boxes in between.
-        let (side, out, start, end) =
-            (from.0 + BOX.0, from.0 + BOX.0 + MARGIN * 3 / 2, from.1 + BOX.1 / 2, to.1 + BOX.1 / 2);
-        return format!("M{side} {start} C{out} {start} {out} {end} {side} {end}");
-    }
-    let (x1, y1, x2, y2) = (from.0 + BOX.0 / 2, from.1 + BOX.1, to.0 + BOX.0 / 2, to.1);
-    let turn = y2.saturating_sub(6);
-    let middle = y1.midpoint(turn);
-    format!("M{x1} {y1} C{x1} {middle} {x2} {middle} {x2} {turn} V{y2}")
+    let (start, end) = ((from.0 + BOX.0 / 2, from.1 + BOX.1), (to.0 + BOX.0 / 2, to.1.saturating_sub(TIP)));
+    let curve = |(x1, y1): (usize, usize), (x2, y2): (usize, usize)| {
+        let middle = y1.midpoint(y2);
+        format!("C{x1} {middle} {x2} {middle} {x2} {y2}")
+    };
+    let way = if to.1 > from.1 + CELL.1 {
+        // Past other rows it runs between two columns, or it would seem to end at a box that it only goes behind.
+        let gap = (CELL.0 - BOX.0) / 2;
+        let lane = if to.0 < from.0 { from.0 - gap } else { from.0 + BOX.0 + gap };
+        let (top, bottom) = ((lane, from.1 + CELL.1), (lane, to.1 + BOX.1 - CELL.1));
+        format!("{} V{} {}", curve(start, top), bottom.1, curve(bottom, end))
+    } else {
+        curve(start, end)
+    };
+    format!("M{} {} {way} V{}", start.0, start.1, to.1)
 }

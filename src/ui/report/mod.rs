@@ -15,6 +15,9 @@ use super::spending::Spending;
 use super::text::count;
 use crate::engine::{Record, Run, RunState};
 
+/// What the run as a whole is called among its tasks.
+const WHOLE: &str = "Preflight and final checks";
+
 pub fn markdown(runs: &[(&Run, RunState)]) -> String {
     let sheets = runs.iter().map(|&(run, state)| markdown::Markdown(&Sheet::of(run, state)).to_string());
     let total = total(runs.iter().map(|(run, _)| *run)).map(|total| format!("{total}.\n"));

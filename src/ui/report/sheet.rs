@@ -89,9 +89,9 @@ fn tests(run: &Run) -> Option<String> {
     match (&run.fresh, &run.last_passed) {
         (Some(test), _) => {
             let result = if test.passed { "passed" } else { "failed" };
-            Some(one_line(&format!("{} {result} in a fresh worktree at {}", test.command, test.commit.short())))
+            Some(one_line(&format!("“{}” {result} in a fresh worktree at {}", test.command, test.commit.short())))
         }
-        (None, Some(command)) => Some(one_line(&format!("{command}, not yet run in a fresh worktree"))),
+        (None, Some(command)) => Some(one_line(&format!("“{command}”, not yet run in a fresh worktree"))),
         (None, None) => run.all().iter().any(Task::is_landed).then(|| "no passing run is recorded".into()),
     }
 }
@@ -109,7 +109,7 @@ impl Row {
         Row {
             key: task.key(),
             id: one_line(&task.def.id),
-            title: if is_whole { "The run as a whole".into() } else { one_line(&task.def.title) },
+            title: if is_whole { super::WHOLE.into() } else { one_line(&task.def.title) },
             state: if is_whole { String::new() } else { task_word(run, task) },
             summary: report.map(|report| one_line(&report.summary)).unwrap_or_default(),
             range: range

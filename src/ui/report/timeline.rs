@@ -64,7 +64,7 @@ pub(super) fn of(run: &Run, records: &[Record]) -> Value {
     }
     let lane = |(key, bars): (Key, Vec<Value>)| {
         let def = &run[key].def;
-        let label = if key == Key::WHOLE { "The run as a whole".into() } else { format!("{}: {}", def.id, def.title) };
+        let label = if key == Key::WHOLE { super::WHOLE.into() } else { format!("{}: {}", def.id, def.title) };
         json!({"label": one_line(&label), "bars": bars})
     };
     json!({

@@ -13,6 +13,7 @@
 mod agent;
 mod plan;
 mod process;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -27,6 +28,7 @@ use tempfile::TempDir;
 pub use self::agent::Call;
 pub use self::plan::{BRANCH, PLAN, Task, task};
 pub use self::process::{Live, Output, wait_until};
+pub use self::terminal::Terminal;
 
 /// All that is on PATH beside git and git-sdd, so that no test can start an agent that the machine has.
 const UTILITIES: &str = "sh awk basename cat chmod cmp cp cut date diff dirname echo env expr false find grep head \

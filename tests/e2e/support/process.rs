@@ -11,9 +11,9 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 /// Long enough for a loaded machine; only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 
-fn poll(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+pub(super) fn poll(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > limit {
