@@ -83,3 +83,42 @@ fn a_damaged_ledger_is_refused_with_a_way_out() {
     sandbox.sdd(&["run", PLAN]).expect(0);
     assert_eq!(implemented(&sandbox), ["1", "2", "2"]);
 }
+
+/// Ledgers that real runs wrote in format 1, with the state that each folds to. Never write them anew: users have such.
+const FORMAT_1: [(&str, &str, &str); 2] = [
+    ("feature", include_str!("format-1/feature.jsonl"), "landed landed landed landed skipped landed"),
+    ("greet", include_str!("format-1/greet.jsonl"), "landed"),
+];
+
+/// Whether `read` has all that `stored` has. A later release may add fields.
+fn holds(read: &Value, stored: &Value) -> bool {
+    match (read, stored) {
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(name, field)| holds(&read[name], field)),
+        (Value::Array(read), Value::Array(stored)) => {
+            read.len() == stored.len() && read.iter().zip(stored).all(|(read, stored)| holds(read, stored))
+        }
+        _ => read == stored,
+    }
+}
+
+#[test]
+fn stored_ledgers_of_format_1_open_whole() {
+    let mut kinds = std::collections::HashSet::new();
+    for (run, text, states) in FORMAT_1 {
+        let (sandbox, lines) = (Sandbox::new(), text.split_inclusive('\n').collect::<Vec<_>>());
+        let pages: Vec<_> = lines.chunks(50).map(<[_]>::concat).collect();
+        store(&sandbox, run, &pages.iter().map(String::as_str).collect::<Vec<_>>());
+
+        let read = records(&sandbox);
+        assert_eq!(read.len(), lines.len());
+        for (read, line) in read.iter().zip(lines) {
+            assert!(holds(read, &serde_json::from_str(line).unwrap()), "{line}is read as {read}");
+            kinds.insert(read["event"].to_string());
+        }
+        let status = sandbox.status();
+        let tasks = status["tasks"].as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap());
+        assert_eq!((status["state"].as_str().unwrap(), &*tasks.collect::<Vec<_>>().join(" ")), ("complete", states));
+        sandbox.sdd(&["log"]).expect(0).says("landed as");
+    }
+    assert_eq!(kinds.len(), 43);
+}
