@@ -168,3 +168,10 @@ fn goals_that_begin_alike_get_a_run_each_and_no_branch_of_the_users() {
     let names = ["sdd/31m-x", "sdd/one-two-three-four-five-six"].map(String::from);
     assert_eq!(branches(&sandbox), [&names[..], &[format!("{}-2", names[1]), format!("{}-3", names[1])]].concat());
 }
+
+#[test]
+fn with_json_the_report_stays_off_stdout() {
+    let output = Sandbox::new().sdd(&with(&["--json"])).expect(0);
+    assert!(output.stdout.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()), "{output}");
+    assert!(output.stderr.contains("Result      approved"), "{output}");
+}
