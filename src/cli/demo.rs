@@ -1,6 +1,5 @@
 //! `demo`: a real run of a small plan in a new repository, with a script in place of the agent.
 
-use std::ffi::OsStr;
 use std::io::{ErrorKind, IsTerminal, stderr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,10 +7,11 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use anstream::{eprintln, println};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use signal_hook::consts::SIGINT;
 
 use crate::error::{Exit, bad_input};
+use crate::git;
 use crate::ui::text::plain;
 
 const PLAN: &str = "docs/wordbars.md";
@@ -42,7 +42,8 @@ pub fn run(args: Args) -> Result<Exit> {
     );
 
     let rejection = scratch.path().join("rejection");
-    let mut runner = sealed(env::current_exe()?, &repo);
+    let mut runner = Command::new(env::current_exe()?);
+    git::seal(&mut runner, &repo);
     runner.args(["run", PLAN]).env("DEMO_REJECTION", &rejection);
     // Without pauses, the run would be over before anybody had seen the live view.
     runner.env("DEMO_PACE", if stderr().is_terminal() { "1" } else { "0" });
@@ -92,31 +93,5 @@ fn create_project(repo: &Path) -> Result<()> {
     for (path, text) in PROJECT {
         fs::write(repo.join(path), text).with_context(|| format!("cannot write {path} in {}", repo.display()))?;
     }
-    // The settings are stored, so that the commands which the user tries afterwards need no identity or key either.
-    let steps: [&[&str]; 6] = [
-        &["init", "--initial-branch=main"],
-        &["config", "user.name", "git-sdd demo"],
-        &["config", "user.email", "demo@example.com"],
-        &["config", "commit.gpgSign", "false"],
-        &["add", "--all"],
-        &["commit", "--message=Plan wordbars"],
-    ];
-    for step in steps {
-        let output = sealed("git", repo).args(step).output().context("cannot run git; is it on PATH?")?;
-        ensure!(output.status.success(), "git {} failed: {}", step[0], String::from_utf8_lossy(&output.stderr));
-    }
-    Ok(())
-}
-
-/// A command that sees none of the user's settings for git or for us.
-fn sealed(program: impl AsRef<OsStr>, repo: &Path) -> Command {
-    let mut command = Command::new(program);
-    for (name, _) in env::vars_os() {
-        if name != "GIT_EXEC_PATH" && name.as_encoded_bytes().starts_with(b"GIT_") {
-            command.env_remove(name);
-        }
-    }
-    command.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")]);
-    command.env("XDG_CONFIG_HOME", repo.join(".git/no-config")).current_dir(repo);
-    command
+    git::create(repo, ("git-sdd demo", "demo@example.com"), "Plan wordbars")
 }

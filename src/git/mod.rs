@@ -6,6 +6,7 @@
 mod checkout;
 mod command;
 mod commits;
+mod create;
 mod deliver;
 mod notes;
 mod refs;
@@ -19,6 +20,7 @@ use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 pub use commits::{Commit, Merge};
+pub use create::{create, seal};
 pub use notes::NOTES;
 pub use remote::{RefMove, is_branch_name};
 pub use sha::Sha;
