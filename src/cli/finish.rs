@@ -12,7 +12,8 @@ use crate::git::Sha;
 use crate::runner::finish::{Finisher, Target, Update};
 use crate::runner::site::TEST_LOG;
 use crate::runner::{Workspace, locate};
-use crate::ui::text::{count, one_line};
+use crate::trailers::Trailers;
+use crate::ui::text::{count, one_line, word};
 use crate::ui::{out, status};
 
 #[derive(clap::Args)]
@@ -43,6 +44,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let workspace = gates::workspace(&Overrides { test: args.test, env: args.env, ..Overrides::default() })?;
     let repo = &workspace.repo;
     let found = locate::run_for(repo, args.which.plan.as_deref(), |run| run.opening.stack.is_empty())?;
+    let workspace = workspace.for_run(found.1.run())?;
     let mut finisher = Finisher::open(&workspace, found)?;
     let run = finisher.run();
     refuse_unfinished(run)?;
@@ -122,12 +124,12 @@ fn target(workspace: &Workspace, run: &Run, for_request: bool) -> Result<Target>
 /// Fails unless the merged result passes the tests, or has before. Returns false on an interrupt.
 fn test(workspace: &Workspace, finisher: &mut Finisher, target: &Target, commit: Sha) -> Result<bool> {
     let run = finisher.run();
-    let Some(command) = workspace.settings.test(run) else {
-        return match gates::lost_tests(workspace, run).zip(run.last_passed.as_ref()) {
-            Some((lost, last)) if !finisher.has_passed(last, commit)? => Err(bad_input(lost)),
-            _ => Ok(true),
-        };
-    };
+    if let Some(lost) = gates::lost_tests(workspace, run) {
+        // Whatever the runner put on the branch has been through the gates.
+        let is_ours = !Trailers::read(&workspace.repo.read_commit(commit)?.message).is_empty();
+        return if commit == run.tip && is_ours { Ok(true) } else { Err(bad_input(lost)) };
+    }
+    let Some(command) = workspace.settings.test(run) else { return Ok(true) };
     if finisher.has_passed(command, commit)? {
         return Ok(true);
     }
@@ -144,7 +146,7 @@ fn test(workspace: &Workspace, finisher: &mut Finisher, target: &Target, commit:
 
 fn advice(run: &Run, target: &Target) -> String {
     let named = run.opening.origin.as_ref() != Some(&target.branch);
-    let branch = if named { format!(" {}", crate::ui::text::word(&target.branch)) } else { String::new() };
+    let branch = if named { format!(" {}", word(&target.branch)) } else { String::new() };
     format!(
         "Nothing was changed. `git sdd sync{branch}` has an agent settle that on the run branch; then run this again."
     )

@@ -3,13 +3,17 @@
 mod brief;
 mod carry;
 mod check;
+mod clean;
 mod conduct;
 mod demo;
 mod diff;
+mod doctor;
 mod finish;
 mod gates;
 mod goal_loop;
 mod hook;
+mod hooks;
+mod init;
 mod log;
 mod manual;
 mod plan;
@@ -17,8 +21,11 @@ mod pull_request;
 mod report;
 mod run;
 mod stand_in_checks;
+mod start;
 mod status;
 mod steer;
+mod submit;
+mod sync;
 mod target;
 mod view;
 mod write_deps;
@@ -84,6 +91,12 @@ enum Command {
     Skip(steer::Steer),
     /// Let a task write more files
     Allow(steer::Allow),
+    /// Take a task in hand, and print the path of its guarded worktree
+    Start(start::Args),
+    /// Send the work in a task's worktree through its gates
+    Submit(submit::Args),
+    /// Bring the run branch up to date with the branch that it started from
+    Sync(sync::Args),
     /// Merge a complete run into the current branch, or open a pull request
     Finish(finish::Args),
     /// Send this clone's runs to a remote, with their ledgers and unlanded work
@@ -94,6 +107,14 @@ enum Command {
     Loop(goal_loop::Args),
     /// Have a planner write a plan for a goal
     Plan(plan::Args),
+    /// Write a commented .sdd.toml with what was detected
+    Init,
+    /// Check what a run needs, without calling a model
+    Doctor,
+    /// Install or remove the hooks of task worktrees, or see how they stand
+    Hooks(hooks::Args),
+    /// Save what is in the worktrees, then remove them, scratch and logs
+    Clean(clean::Args),
     /// Run a bundled plan in a new repository, with a scripted agent
     Demo(demo::Args),
     /// Run one of a task worktree's git hooks
@@ -124,7 +145,14 @@ impl Cli {
             Command::Retry(args) => steer::retry(args),
             Command::Skip(args) => steer::skip(args),
             Command::Allow(args) => steer::allow(args),
+            Command::Start(args) => start::run(args),
+            Command::Submit(args) => submit::run(args),
+            Command::Sync(args) => sync::run(args),
             Command::Finish(args) => finish::run(args),
+            Command::Init => init::run(),
+            Command::Doctor => doctor::run(),
+            Command::Hooks(args) => hooks::run(args),
+            Command::Clean(args) => clean::run(args),
             Command::Push(args) => carry::push(args),
             Command::Fetch(args) => carry::fetch(args),
             Command::Loop(args) => goal_loop::run(args),

@@ -29,9 +29,7 @@ impl PullRequest {
     pub fn prepare(repo: &Repo, base: &str, remote: Option<String>, options: Vec<String>) -> Result<PullRequest> {
         let gh = which::which("gh")
             .map_err(|_| bad_input("--pr needs GitHub's `gh` on PATH; install it, and run `gh auth login`"))?;
-        let remote = remote.or(repo.push_remote(base)?);
-        let remote =
-            remote.ok_or_else(|| bad_input("there is no remote to push to; add one, or name one with --remote"))?;
+        let remote = remote.map_or_else(|| repo.push_remote(base).context("--pr needs a remote; see --remote"), Ok)?;
         Ok(PullRequest { gh, remote, base: base.into(), options })
     }
 

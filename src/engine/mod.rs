@@ -26,7 +26,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use event::{Event, Key, Millis, Record};
 pub use journal::Journal;
-pub use replies::{APPROVAL, submit};
+pub use replies::{APPROVAL, salvaged, submit};
 pub use run::{Run, RunState, TaskState};
 pub use settings::{ROUNDS, Settings};
 

@@ -60,6 +60,15 @@ pub fn submit(journal: &mut Journal, settings: &Settings, key: Key, work: &Work,
     take_audit(journal, key, work);
 }
 
+/// Records the end of a call whose runner died, with what was collected of its work outside any run.
+pub fn salvaged(journal: &mut Journal, key: Key, Reply { called, work, .. }: Reply) {
+    journal.record(key, Event::Called(called));
+    if let Some(work) = work {
+        journal.record(key, Event::Worked(work.clone()));
+        take_audit(journal, key, &work);
+    }
+}
+
 /// Raises what the audit found. It comes after the report, which clears the gates that failed before.
 pub(super) fn take_audit(journal: &mut Journal, key: Key, work: &Work) {
     let kept = work.saved.map(|saved| format!(" They are kept in commit {saved}.")).unwrap_or_default();

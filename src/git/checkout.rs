@@ -85,10 +85,6 @@ impl Repo {
         Ok(set.then(|| lossy(value.trim_ascii_end())))
     }
 
-    pub fn set_local_config(&self, key: &str, value: &str) -> Result<()> {
-        self.git(&["config", "--local", key, value]).run()
-    }
-
     pub fn remove_local_config(&self, section: &str) -> Result<()> {
         self.git(&["config", "--local", "--remove-section", section]).run()
     }

@@ -41,18 +41,18 @@ impl Repo {
         self.users_git(&self.root, &args).sha(commit).env("GIT_REFLOG_ACTION", reflog).run()
     }
 
-    /// The remote that `git push` would choose on `branch`, if the repository has it.
-    pub fn push_remote(&self, branch: &str) -> Result<Option<String>> {
-        let keys =
-            [format!("branch.{branch}.pushRemote"), "remote.pushDefault".into(), format!("branch.{branch}.remote")];
-        let remotes = self.git(&["remote"]).text()?;
-        let mut wanted = Vec::new();
-        for key in keys {
-            wanted.push(lossy(self.git(&["config", "--get", &key]).answer()?.1.trim_ascii_end()));
+    /// The remote that `git push` would choose on `branch`.
+    pub fn push_remote(&self, branch: &str) -> Result<String> {
+        for key in
+            [format!("branch.{branch}.pushRemote"), "remote.pushDefault".into(), format!("branch.{branch}.remote")]
+        {
+            let (set, remote) = self.git(&["config", "--get", &key]).answer()?;
+            // A dot stands for this repository, on a branch that tracks a local one.
+            if set && remote.trim_ascii_end() != b"." {
+                return Ok(lossy(remote.trim_ascii_end()));
+            }
         }
-        wanted.push("origin".into());
-        wanted.extend((remotes.lines().count() == 1).then(|| remotes.clone()));
-        Ok(wanted.into_iter().find(|name| remotes.lines().any(|remote| remote == name)))
+        self.default_remote()
     }
 
     /// Pushes `commit` as `branch`, through the user's hooks and on their terminal, where git may ask for a password.

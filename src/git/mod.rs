@@ -6,6 +6,7 @@
 mod checkout;
 mod command;
 mod commits;
+mod config_file;
 mod create;
 mod deliver;
 mod notes;

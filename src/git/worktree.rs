@@ -150,6 +150,16 @@ impl Worktree {
         self.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules"]).sha(tree).run()
     }
 
+    /// Takes the index and the files from one tree to another. It fails rather than overwrite a change made since.
+    pub fn switch(&self, from: Sha, to: Sha) -> Result<()> {
+        self.git(&["update-index", "-q", "--refresh"]).answer()?;
+        self.git(&["read-tree", "-m", "-u", "--no-recurse-submodules"]).sha(from).sha(to).run()
+    }
+
+    pub fn is_rebasing(&self) -> bool {
+        ["rebase-merge", "rebase-apply"].iter().any(|state| self.git_dir.join(state).exists())
+    }
+
     pub fn unstage(&self) -> Result<()> {
         self.git(&["reset", "--quiet"]).run()
     }

@@ -13,7 +13,7 @@ use crate::ledger::Ledger;
 const SHIM: &str = include_str!("../../hooks/hook.sh");
 const TRANSACTION_SHIM: &str = include_str!("../../hooks/reference-transaction.sh");
 /// Relative to the configuration file that includes it.
-const SETTINGS: &str = "sdd/worktree.config";
+pub(super) const SETTINGS: &str = "sdd/worktree.config";
 
 /// The hooks that `git commit` runs.
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
@@ -45,7 +45,11 @@ fn section() -> String {
     format!("includeIf.gitdir:./worktrees/{SLOT_PREFIX}*")
 }
 
-fn folder(repo: &Repo) -> PathBuf {
+fn entry() -> String {
+    format!("\n[includeIf \"gitdir:./worktrees/{SLOT_PREFIX}*\"]\n\tpath = {SETTINGS}\n")
+}
+
+pub(super) fn folder(repo: &Repo) -> PathBuf {
     repo.sdd_dir().join("hooks")
 }
 
@@ -85,13 +89,18 @@ pub fn install(repo: &Repo) -> Result<Hooks> {
     let settings = hooks_path_setting(&ours)? + "fsync = loose-object\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
     refresh(&repo.common_dir().join(SETTINGS), &settings, 0o644)?;
     if !is_installed(repo)? {
-        repo.set_local_config(&format!("{}.path", section()), SETTINGS)?;
+        repo.append_to_config(&entry())?;
     }
     Ok(Hooks { user_checks_commits, parameters: parameters(repo)? })
 }
 
 /// Takes the entry out of git's configuration, and removes the hooks.
 pub fn uninstall(repo: &Repo) -> Result<()> {
+    let _writing = Ledger::lock(repo)?;
+    if is_installed(repo)? {
+        repo.cut_from_config(&entry())?;
+    }
+    // Somebody has rewritten the entry since.
     if is_installed(repo)? {
         repo.remove_local_config(&section())?;
     }

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod decoy;
+pub mod health;
 pub mod hook;
 pub mod install;
 

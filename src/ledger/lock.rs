@@ -32,6 +32,17 @@ impl Lock {
             Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
         }
     }
+
+    /// Tries for a moment, so that someone who only looks at a lock is not taken for its holder.
+    pub fn insist(take: impl Fn() -> Result<Option<Lock>>) -> Result<Option<Lock>> {
+        for _ in 0..10 {
+            if let Some(lock) = take()? {
+                return Ok(Some(lock));
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(None)
+    }
 }
 
 impl Drop for Lock {
@@ -48,13 +59,7 @@ fn runner_path(repo: &Repo, run: &str) -> PathBuf {
 /// Becomes the run's one runner, unless it has one.
 pub fn runner(repo: &Repo, run: &str) -> Result<Option<Lock>> {
     // `is_live` holds the lock for an instant, which must not pass for a runner.
-    for _ in 0..10 {
-        if let Some(lock) = Lock::take(&runner_path(repo, run))? {
-            return Ok(Some(lock));
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    Ok(None)
+    Lock::insist(|| Lock::take(&runner_path(repo, run)))
 }
 
 pub fn is_live(repo: &Repo, run: &str) -> bool {

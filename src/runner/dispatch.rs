@@ -82,7 +82,7 @@ pub fn drive(session: Session, only: Option<Key>, observer: &mut dyn Observer) -
 }
 
 /// Whether the work under this guard is yet to be recorded.
-fn is_open(run: &Run, guard: &Guard) -> bool {
+pub(super) fn is_open(run: &Run, guard: &Guard) -> bool {
     let task = run.all().get(guard.key.0 as usize).filter(|task| task.in_hand().is_some());
     let by_hand = |task: &crate::engine::task::Task| task.in_hand().is_some_and(|attempt| attempt.by_hand);
     task.is_some_and(

@@ -20,7 +20,7 @@ use crate::ui::text::one_line;
 const TASK: Key = Key(1);
 const TITLE_CHARS: usize = 64;
 /// The command goes into the ledger, so it names this program by a variable and not by a path of this machine.
-const STAND_IN: &str = "\"$SDD_PROGRAM\" stand-in-checks";
+pub const STAND_IN: &str = "\"$SDD_PROGRAM\" stand-in-checks";
 
 /// The run that is working on this goal, or else a new one. An empty `scope` is left to the explorer.
 pub fn prospect(workspace: &Workspace, goal: &Goal, scope: &[String]) -> Result<Prospect> {

@@ -7,6 +7,8 @@ use anyhow::{Result, anyhow};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::process::Cancel;
+
 type Listener = Box<dyn Fn() + Send>;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -28,6 +30,13 @@ pub fn listen(listener: impl Fn() + Send + 'static) -> Result<()> {
         notify();
     }
     Ok(())
+}
+
+/// The same for work outside a runner's loop: a signal cancels what this returns.
+pub fn cancel_on_signal() -> Result<Cancel> {
+    let cancel = Cancel::default();
+    let on_signal = cancel.clone();
+    listen(move || on_signal.cancel()).map(|()| cancel)
 }
 
 fn watch() -> std::io::Result<()> {

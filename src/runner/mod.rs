@@ -1,9 +1,11 @@
 //! Carries out the engine's jobs, and turns what comes of them into outcomes.
 
+pub mod access;
 pub mod branch;
 pub mod call;
 pub mod collect;
 mod concerns;
+pub mod desk;
 mod dispatch;
 pub mod errand;
 pub mod fast_follow;
@@ -23,6 +25,7 @@ pub mod session;
 pub mod site;
 pub mod slot;
 pub mod stack;
+pub mod sweep;
 mod testing;
 mod ticks;
 mod workspace;

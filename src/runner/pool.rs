@@ -54,6 +54,13 @@ pub fn lock_slot(repo: &Repo, number: u32) -> Result<Option<Lock>> {
     Lock::take(&repo.sdd_dir().join("locks").join(format!("slot-{number}")))
 }
 
+/// The first slot that no runner has and that holds nobody's work.
+pub fn free_slot(repo: &Repo) -> Result<(u32, Lock)> {
+    let take =
+        |number| Ok(lock_slot(repo, number)?.filter(|_| guard_of(repo, number).is_none()).map(|lock| (number, lock)));
+    (1..).find_map(|number| take(number).transpose()).expect("some number is free")
+}
+
 impl Pool {
     pub fn new(repo: &Arc<Repo>, bound: usize) -> Pool {
         Pool { repo: repo.clone(), bound, seats: Vec::new() }

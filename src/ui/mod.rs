@@ -1,7 +1,7 @@
 //! Everything that a person reads: progress, the live view and reports.
 
 pub mod attention;
-mod events;
+pub mod events;
 pub mod goal;
 pub mod lines;
 mod live;

@@ -91,10 +91,26 @@ fn a_test_command_from_a_flag_has_to_be_given_again() {
     let sandbox = Sandbox::new();
     sandbox.plan(&[task("1")]);
     sandbox.sdd(&["run", PLAN, "--test", "test ! -e bad.txt"]).expect(0);
+    sandbox.sh("git sdd finish; git reset -q --hard main@{1}").expect(0);
     sandbox.commit_file("bad.txt", "");
     sandbox.sdd(&["finish"]).expect(2).says("pass --test 'test ! -e bad.txt'");
     sandbox.sdd(&["finish", "--test", "test ! -e bad.txt"]).expect(3);
     sandbox.sdd(&["finish", "--test", ""]).expect(0);
+}
+
+#[test]
+fn a_goal_and_a_queue_of_uncommitted_plans_are_finished_like_any_run() {
+    let sandbox = Sandbox::new();
+    sandbox.sdd(&["loop", "Write the goal"]).expect(0);
+    sandbox.commit_file("other.txt", "");
+    sandbox.sh("git sdd sync; git commit -q --allow-empty -m More; git sdd finish; test -e goal.txt").expect(0);
+
+    sandbox.write("a.md", format!("# A\n\n{}", task("1")));
+    sandbox.write("b.md", format!("# B\n\n{}", task("2")));
+    sandbox.sdd(&["run", "a.md", "b.md", "--yes"]).expect(0);
+    sandbox.sdd(&["finish", "--linear"]).expect(0).says("Merged sdd/b");
+    sandbox.sdd(&["finish", "--plan", "a.md"]).expect(0).says("nothing to do");
+    assert_eq!(sandbox.sh("git status --porcelain; cat 1.txt 2.txt").stdout, "task 1 round 0\ntask 2 round 0\n");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod by_hand;
 mod check;
 mod clones;
 mod corpus;
@@ -24,5 +25,7 @@ mod schedule;
 mod scope;
 mod stand_in_checks;
 mod supervision;
+mod sync;
 mod test_gate;
+mod upkeep;
 mod watching;

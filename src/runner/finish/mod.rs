@@ -11,14 +11,13 @@ pub use self::checkout::Update;
 use super::pool::Pool;
 use super::session::Busy;
 use super::site::Site;
-use super::{Workspace, branch, interrupt, locate, testing, ticks};
+use super::{Workspace, branch, interrupt, leftovers, locate, testing, ticks};
 use crate::engine::event::{Delivery, Purpose, TestRun};
 use crate::engine::job::{Outcome, Test};
 use crate::engine::{Event, Journal, Key, Run};
 use crate::git::{Merge, Repo, Sha};
 use crate::ledger::lock::{self, Lock};
 use crate::ledger::{Ledger, names};
-use crate::process::Cancel;
 
 /// A run that nothing else can move for now.
 pub struct Finisher {
@@ -70,7 +69,8 @@ impl Finisher {
         let (repo, name) = (&workspace.repo, journal.run().name().to_owned());
         repo.check_version()?;
         repo.check_identity()?;
-        let lock = lock::runner(repo, &name)?.ok_or(Busy(name))?;
+        let lock = lock::runner(repo, &name)?.ok_or_else(|| Busy(name.clone()))?;
+        leftovers::end_orphans(repo, &name);
         ledger.update(&mut journal, |journal| branch::reconcile(repo, journal))?;
         Ok(Finisher {
             site: Site::bare(workspace, journal.run().name())?.serving(journal.run()),
@@ -107,10 +107,7 @@ impl Finisher {
 
     /// Tests a commit in a worktree of the pool. `None` if the user interrupted that.
     pub fn test(&mut self, command: &str, commit: Sha) -> Result<Option<TestRun>> {
-        let (site, cancel) = (&self.site, Cancel::default());
-        let on_signal = cancel.clone();
-        interrupt::listen(move || on_signal.cancel())?;
-        site.supervisor.end_orphans();
+        let (site, cancel) = (&self.site, interrupt::cancel_on_signal()?);
         let mut pool = Pool::new(site.repo(), 1);
         let lease = pool.lease(Key::WHOLE, None, |_| false)?;
         let test = Test { purpose: Purpose::Merged, commit, command: command.into() };
