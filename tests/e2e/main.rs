@@ -23,6 +23,7 @@ mod review;
 mod run;
 mod schedule;
 mod scope;
+mod slurm;
 mod stand_in_checks;
 mod supervision;
 mod sync;
