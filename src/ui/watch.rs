@@ -176,7 +176,7 @@ impl Observer for Watch {
         let mut console = self.console.lock();
         if is_milestone(&record.event) || (is_news(&record.event) && !console.draws()) {
             let style = if matches!(record.event, Event::Landed { .. }) { GOOD } else { PLAIN };
-            console.print(&format!("{style}{}{style:#}\n", line(run, record)));
+            console.tell(style, &line(run, record));
         }
     }
 

@@ -1,11 +1,9 @@
 //! What is on stderr, and which question is being asked there. The runner's thread and the keyboard's share it.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
+use anstyle::Style;
 use anyhow::Result;
 
 use super::draft::{Draft, Input};
@@ -14,7 +12,7 @@ use super::terminal::{self, Keys, Screen};
 use crate::engine::Run;
 use crate::engine::item::Open;
 use crate::ui::questions::{meaning, title};
-use crate::ui::text::one_line;
+use crate::ui::text::{one_line, wrap};
 
 /// An open question, as the terminal shows it.
 #[derive(Clone)]
@@ -52,7 +50,7 @@ impl Ask {
 }
 
 /// Takes a question's id and the answer. Its error is shown, and the question asked again.
-type Answer = dyn Fn(&str, &str) -> Result<()> + Send;
+pub(super) type Answer = dyn Fn(&str, &str) -> Result<()> + Send;
 
 struct Asking {
     ask: Ask,
@@ -103,6 +101,17 @@ impl State {
         self.asks && terminal::is_foreground()
     }
 
+    /// Returns whether there may be keys to read.
+    pub(super) fn begin(&mut self) -> bool {
+        self.listening = true;
+        self.asks
+    }
+
+    pub(super) fn end(&mut self) {
+        (self.listening, self.picture) = (false, None);
+        self.withdraw();
+    }
+
     pub fn is_asking(&self) -> bool {
         self.listening && self.asking.is_some()
     }
@@ -110,6 +119,17 @@ impl State {
     /// Queues whole lines for the next refresh.
     pub fn print(&mut self, styled: &str) {
         self.backlog += styled;
+    }
+
+    /// Queues plain lines in one style. Above the live view they are broken between words.
+    pub fn tell(&mut self, style: Style, text: &str) {
+        const INDENT: &str = "    ";
+        let width = self.draws().then(|| terminal::size().columns.saturating_sub(INDENT.len() + 1));
+        let broken = |line| match width {
+            Some(width) => wrap(line, width).map(str::trim_end).collect::<Vec<_>>().join(&format!("\n{INDENT}")),
+            None => line.into(),
+        };
+        self.backlog.extend(text.lines().map(|line| format!("{style}{}{style:#}\n", broken(line))));
     }
 
     /// Another run has other questions under the same ids.
@@ -188,7 +208,7 @@ impl State {
         self.keys = None;
     }
 
-    fn read_keys(&mut self, answer: &Answer) {
+    pub(super) fn read_keys(&mut self, answer: &Answer) {
         // The job may have been put in the background since the last look.
         let bytes = if self.is_asking() && self.asks() { terminal::read() } else { Some(Vec::new()) };
         self.asks &= bytes.is_some();
@@ -215,48 +235,5 @@ impl State {
             break;
         }
         self.refresh();
-    }
-}
-
-/// While this lives, the console may draw and ask.
-pub struct Listener {
-    console: Console,
-    done: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Listener {
-    pub fn start(console: &Console, answer: impl Fn(&str, &str) -> Result<()> + Send + 'static) -> Result<Listener> {
-        const NAP: Duration = Duration::from_millis(100);
-        let mut listener = Listener { console: console.clone(), done: Arc::default(), thread: None };
-        let (shared, done) = (console.clone(), listener.done.clone());
-        let listen = move || {
-            while !done.load(Ordering::Relaxed) {
-                // With no question open, the keys are not ours: git may be asking for a signing key's passphrase.
-                if !shared.lock().is_asking() {
-                    thread::park_timeout(2 * NAP);
-                } else if terminal::has_input(NAP) {
-                    shared.lock().read_keys(&answer);
-                }
-            }
-        };
-        let mut state = console.lock();
-        listener.thread = state.asks.then(|| thread::Builder::new().spawn(listen)).transpose()?;
-        state.listening = true;
-        drop(state);
-        Ok(listener)
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        self.done.store(true, Ordering::Relaxed);
-        if let Some(thread) = self.thread.take() {
-            thread.thread().unpark();
-            thread.join().ok();
-        }
-        let mut state = self.console.lock();
-        (state.listening, state.picture) = (false, None);
-        state.refresh();
     }
 }

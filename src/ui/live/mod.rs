@@ -7,7 +7,11 @@ mod board;
 mod console;
 mod draft;
 mod frame;
+mod listener;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
 pub use board::Board;
-pub use console::{Ask, Console, Listener};
+pub use console::{Ask, Console};
+pub use listener::Listener;
