@@ -39,6 +39,20 @@ pub fn detect(root: &Path) -> Project {
     }
 }
 
+/// The toolchains for these files. The checkout's root may not show them: the plan may be about to create the
+/// project, or work in one further down.
+pub fn tools_for(paths: &[String]) -> Vec<String> {
+    const TOOLCHAINS: [(&str, &str); 4] = [
+        (".rs Cargo.toml", "cargo"),
+        (".js .jsx .mjs .cjs .ts .tsx .vue .svelte package.json", "node npm npx pnpm yarn bun"),
+        (".py pyproject.toml", "python python3 pytest uv"),
+        (".go go.mod", "go gofmt"),
+    ];
+    let is_used = |endings: &str| endings.split(' ').any(|ending| paths.iter().any(|path| path.ends_with(ending)));
+    let used = TOOLCHAINS.into_iter().filter(|(endings, _)| is_used(endings));
+    used.flat_map(|(_, tools)| tools.split(' ')).map(String::from).collect()
+}
+
 /// Whether the file has a say in how tests are run, so that a change to it could switch them off.
 pub fn affects_tests(path: &str) -> bool {
     const NAMES: &str = "Cargo.toml nextest.toml rust-toolchain rust-toolchain.toml package.json pnpm-workspace.yaml \

@@ -11,6 +11,7 @@ use super::site::Site;
 use super::slot::{Slot, State};
 use crate::agent::{self, Outcome};
 use crate::brief::Brief;
+use crate::config::detect::tools_for;
 use crate::engine::event::{CallEnd, Called, Resume, Work};
 use crate::engine::job::{Call, Reply};
 use crate::engine::{Key, Run, Settings};
@@ -170,7 +171,11 @@ fn ask(
         common_dir: site.repo().common_dir(),
         env: &env,
         files: &if of_task { [&guard.scope.paths[..], &guard.scope.always].concat() } else { Vec::new() },
-        project_commands: &commands.chain(&workspace.project.tools).cloned().collect::<Vec<_>>(),
+        project_commands: &commands
+            .chain(&workspace.project.tools)
+            .cloned()
+            .chain(tools_for(&guard.scope.paths))
+            .collect::<Vec<_>>(),
         mcp_servers: &order.mcp_servers,
         resume: resume.map(|resume| &resume.session),
         scratch: &scratch,

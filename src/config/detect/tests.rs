@@ -21,6 +21,12 @@ fn an_unknown_project_has_no_commands() {
 }
 
 #[test]
+fn a_tasks_files_bring_their_toolchain() {
+    assert_eq!(tools_for(&["backend/src/**/*.rs".into(), "tool/go.mod".into()]), ["cargo", "go", "gofmt"]);
+    assert!(tools_for(&["docs/users".into(), "data.json".into()]).is_empty());
+}
+
+#[test]
 fn the_lockfile_chooses_the_package_manager() {
     for (lockfile, setup, test) in [
         (("package-lock.json", ""), "npm ci", "CI=true npm test"),
