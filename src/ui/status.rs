@@ -68,12 +68,16 @@ pub fn answers(open: &Open) -> Vec<String> {
 
 /// The command to run next, if there is one.
 pub fn next(run: &Run, state: RunState) -> Option<String> {
+    let by_hand = run.all().iter().find(|task| task.in_hand().is_some_and(|attempt| attempt.by_hand));
     match state {
         RunState::Complete if run.is_delivered() => None,
         RunState::Complete if super::stack::leads_on(run) => Some("git sdd run".into()),
         RunState::Complete => Some("git sdd finish".into()),
         _ if !run.questions.is_empty() => answers(&run.questions[0]).into_iter().next(),
         RunState::Running => None,
+        RunState::Idle if by_hand.is_some() => by_hand.map(|task| {
+            format!("cd \"$(git sdd start {} --plan {})\" && git sdd submit", word(&task.def.id), word(run.name()))
+        }),
         _ if run.opening.goal.is_some() || !run.opening.stack.is_empty() => Some("git sdd run".into()),
         _ => Some(format!("git sdd run {}", word(&run.opening.plan))),
     }

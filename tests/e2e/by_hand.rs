@@ -197,8 +197,9 @@ fn a_blocked_task_is_taken_over_with_the_agents_work_and_outlives_its_worktree()
     let desk = start(&sandbox, "1");
     sh_in(&sandbox, &desk, "echo whole >>1.txt; git add .; git commit -qm Whole; rm -r \"$PWD\"").expect(0);
     let desk = start(&sandbox, "1");
-    sandbox.sdd(&["run", PLAN]).expect(3);
-    sandbox.sdd_in(&desk, &["submit"]).expect(0);
+    sandbox.sdd(&["run", PLAN]).expect(3).says("&& git sdd submit");
+    assert_eq!(sandbox.read(desk.join("1.txt")), "half\nwhole\n");
+    sandbox.sh(sandbox.status()["next"].as_str().unwrap()).expect(0);
     assert_eq!(sandbox.on_branch("1.txt").unwrap(), "half\nwhole\n");
 }
 
