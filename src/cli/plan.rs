@@ -14,7 +14,7 @@ use crate::plan::{self, Layout};
 use crate::runner::errand::OneOff;
 use crate::runner::planner::Draft;
 use crate::runner::{Workspace, locate, naming};
-use crate::ui::text::{count, one_line, word};
+use crate::ui::text::{count, one_line, path_word};
 use crate::ui::{out, warnings};
 
 #[derive(clap::Args)]
@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Result<Exit> {
     out::progress(&format!(
         "Planned {tasks} in {waves}; {}. Read it, then: git sdd run {}",
         planner.usage(),
-        word(&shown)
+        path_word(&shown)
     ));
     out::print(&format!("{}\n", one_line(&shown))).map(|()| Exit::Done)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::attention;
 use super::spending::Spending;
 use super::style::{BOLD, NOTICE};
-use super::text::{clip, columns, count, duration, fit, one_line, some_of, word};
+use super::text::{clip, columns, count, duration, fit, one_line, path_word, some_of, word};
 use crate::engine::item::{Open, Topic};
 use crate::engine::task::{End, Task};
 use crate::engine::{Key, Millis, Run, RunState};
@@ -79,7 +79,7 @@ pub fn next(run: &Run, state: RunState) -> Option<String> {
             format!("cd \"$(git sdd start {} --plan {})\" && git sdd submit", word(&task.def.id), word(run.name()))
         }),
         _ if run.opening.goal.is_some() || !run.opening.stack.is_empty() => Some("git sdd run".into()),
-        _ => Some(format!("git sdd run {}", word(&run.opening.plan))),
+        _ => Some(format!("git sdd run {}", path_word(&run.opening.plan))),
     }
 }
 

@@ -46,6 +46,11 @@ pub fn word(text: &str) -> String {
     shlex::try_quote(&one_line(text)).map(String::from).unwrap_or_default()
 }
 
+/// The same for a path, which must not pass for an option.
+pub fn path_word(path: &str) -> String {
+    if path.starts_with('-') { word(&format!("./{path}")) } else { word(path) }
+}
+
 /// The first few of a list, and how many more there are.
 pub fn some_of(words: &[String]) -> String {
     const SHOWN: usize = 10;

@@ -15,10 +15,13 @@ pub fn path_of(token: Token, verb: Verb) -> Option<(String, bool)> {
     let mut path = without_suffix(&text).replace('\\', "/");
     // It stays too long to be let into a scope, but no longer costs its length at each step.
     path.truncate((MAX_PATH_BYTES + 1..path.len()).find(|&at| path.is_char_boundary(at)).unwrap_or(path.len()));
-    let is_expression = path.contains(['=', ';', '"', '|'])
+    // What is to be created or changed, is in backticks and ends like a file, is neither an option nor a string.
+    let is_file = is_code && matches!(verb, Verb::Create | Verb::Change) && has_known_extension(&path);
+    let is_expression = path.contains(['=', ';', '|'])
         || path.contains("()")
         || path.contains("&&")
-        || path.starts_with(['-', '#', '\'']);
+        || path.starts_with('#')
+        || (!is_file && (path.contains('"') || path.starts_with(['-', '\''])));
     let is_word = path.contains(char::is_alphanumeric) || (is_code && path.contains('*'));
     if is_expression
         || !is_word
