@@ -210,7 +210,8 @@ fn edited_file(
     }
     // In another clone, the plan as it was committed at the start is no edit of a copy that was made later.
     let at_start = repo.read_text(run.opening.start, known_as).ok().flatten().map(|(_, text)| text);
-    let stale = run.copy.place != place(repo) && at_start.is_some() && at_start == plans::read(&path).ok();
+    let unchanged = |start: String| plans::read(&path).is_ok_and(|text| text.lines().eq(start.lines()));
+    let stale = run.copy.place != place(repo) && at_start.is_some_and(unchanged);
     Ok((!stale).then_some(path))
 }
 
