@@ -35,7 +35,10 @@ impl Repo {
     pub(super) fn git_in(&self, dir: &Path, args: &[&str]) -> Git {
         let quiet =
             ["--literal-pathspecs", "-c", "core.hooksPath=/dev/null", "-c", "core.fsync=loose-object,reference"];
-        let mut git = self.users_git(dir, &[&quiet, args].concat());
+        // Work is stored whatever its line endings are.
+        let mut git = self.users_git(dir, &[&quiet[..], &["-c", "core.safecrlf=false"], args].concat());
+        // In a process group of its own, a signer or a fetch that asked on the terminal would be suspended for good.
+        git.command.env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force");
         git.command.process_group(0).envs(self.mark.lock().unwrap_or_else(PoisonError::into_inner).clone());
         git
     }

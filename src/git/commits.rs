@@ -25,6 +25,7 @@ struct Person {
     date: Option<(i64, i32)>,
 }
 
+#[derive(Clone)]
 pub(super) struct Identity {
     author: Person,
     committer: Person,
@@ -78,11 +79,31 @@ impl Repo {
 
     /// Whether `commit` is `ancestor` or descends from it.
     pub fn contains(&self, commit: Sha, ancestor: Sha) -> Result<bool> {
+        if self.misreads_shallow() {
+            return Ok(self.git(&["merge-base", "--is-ancestor"]).sha(ancestor).sha(commit).answer()?.0);
+        }
         Ok(commit == ancestor || self.with(|repo| Ok(repo.graph_descendant_of(commit.0, ancestor.0)?))?)
     }
 
     pub fn merge_base(&self, one: Sha, other: Sha) -> Result<Option<Sha>> {
+        if self.misreads_shallow() {
+            return Ok(self.git(&["merge-base"]).sha(one).sha(other).text().ok().and_then(|base| base.parse().ok()));
+        }
         self.with(|repo| Ok(repo.merge_base(one.0, other.0).ok().map(Sha)))
+    }
+
+    /// libgit2 looks for the list of cut-off commits in a linked worktree's own directory, and so walks off their end.
+    fn misreads_shallow(&self) -> bool {
+        self.git_dir != self.common_dir && self.common_dir.join("shallow").exists()
+    }
+
+    /// Whether the user signs their commits, and this one has no signature.
+    pub fn lacks_signature(&self, commit: Sha) -> Result<bool> {
+        let is_signed = |repo: &git2::Repository| {
+            let commit = repo.find_commit(commit.0)?;
+            Ok(["gpgsig", "gpgsig-sha256"].iter().any(|header| commit.header_field_bytes(*header).is_ok()))
+        };
+        Ok(self.identity()?.signs && !self.with(is_signed)?)
     }
 
     /// Whether each commit of `base..head` is in `tip`, itself or as a copy that makes the same change.
@@ -94,6 +115,11 @@ impl Repo {
     /// Fails, with the remedy, if git does not know who is committing.
     pub fn check_identity(&self) -> Result<()> {
         self.identity().map(drop)
+    }
+
+    /// The same repository, committing as the user does in `other`.
+    pub(super) fn in_the_name_of(self, other: &Repo) -> Result<Repo> {
+        Ok(Repo { identity: other.identity()?.clone().into(), ..self })
     }
 
     fn identity(&self) -> Result<&Identity> {

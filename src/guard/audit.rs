@@ -46,7 +46,9 @@ pub fn audit(repo: &Repo, start: Sha, head: Sha, matcher: &Matcher) -> Result<Au
         let (kept, strays) = sift(repo.changes(start, commit.tree)?, matcher);
         let message = defuse(&commit.message);
         // A second parent would bring in history that nobody audited.
-        if strays.is_empty() && commit.parents == [audited.head] && message == commit.message {
+        let sound = strays.is_empty() && commit.parents == [audited.head] && message == commit.message;
+        // An agent whose sandbox hides the key commits unsigned. The copy is signed.
+        if sound && !repo.lacks_signature(commit.sha)? {
             (audited.head, last_tree) = (commit.sha, commit.tree);
             continue;
         }
