@@ -13,6 +13,7 @@ mod notes;
 mod refs;
 mod remote;
 mod sha;
+mod stash;
 mod trees;
 mod worktree;
 

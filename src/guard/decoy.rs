@@ -1,7 +1,7 @@
 //! Shields the repository from `setup`, which often runs a hook installer.
 //!
-//! For that time the worktree's `commondir` names a stand-in: links to the real objects and refs, but a copy of the
-//! configuration and an empty hooks folder. Whatever an installer asks git for, it writes there.
+//! For that time the worktree's `commondir` names a stand-in: links to the real objects and refs, but copies of the
+//! configuration and of `info/`, and an empty hooks folder. Whatever an installer asks git for, it writes there.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -21,9 +21,17 @@ pub fn with_decoy<T>(repo: &Repo, git_dir: &Path, work: impl FnOnce() -> Result<
     fs::create_dir_all(decoy.join("hooks"))?;
     for entry in fs::read_dir(repo.common_dir())? {
         let entry = entry?;
-        if !matches!(entry.file_name().to_str(), Some("config" | "hooks" | "sdd")) {
+        // A link to a lock would outlive it.
+        let is_lock = entry.path().extension().is_some_and(|extension| extension == "lock");
+        if !(is_lock || matches!(entry.file_name().to_str(), Some("config" | "hooks" | "info" | "sdd"))) {
             symlink(entry.path(), decoy.join(entry.file_name()))?;
         }
+    }
+    // Installers note there what they have installed.
+    fs::create_dir(decoy.join("info"))?;
+    for entry in fs::read_dir(repo.common_dir().join("info")).into_iter().flatten().flatten() {
+        // A folder, or a file that has just gone, is nothing that git reads.
+        fs::copy(entry.path(), decoy.join("info").join(entry.file_name())).ok();
     }
     // Our own entry matches worktrees beside the file that it is in, so in the copy it matches none.
     let mut config = fs::read(repo.common_dir().join("config"))?;

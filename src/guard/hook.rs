@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use super::Guard;
 use super::install::{OWN_GIT_DIR, is_executable};
+use super::shield::Shield;
 use crate::git::{Change, Repo, SLOT_PREFIX, Sha};
-use crate::ledger::lock::Lock;
 use crate::ledger::names;
 
 /// Set while one of the user's hooks runs. Tools such as lint-staged use the stash there.
@@ -49,12 +49,12 @@ fn chain(name: &str, hook: &Path, args: &[OsString], input: Option<Vec<u8>>) -> 
     if !is_executable(hook) {
         return Ok(Verdict::Allowed);
     }
-    // All worktrees share one stash, so the hooks that use it take turns.
-    let takes_turn = name == "pre-commit" && std::env::var_os(IN_USER_HOOK).is_none();
-    let _turn = takes_turn.then(|| Lock::wait(&Repo::here()?.sdd_dir().join("locks/stash"))).transpose()?;
+    let is_outermost = std::env::var_os(IN_USER_HOOK).is_none();
+    let shield = is_outermost.then(|| Shield::raise(&Repo::here()?, name)).transpose()?;
     // Like git, let the shell start it: it runs a script that has no `#!` line, too.
     let mut command = Command::new("/bin/sh");
     command.args(["-c", "\"$0\" \"$@\""]).arg(hook).args(args).env(IN_USER_HOOK, "1");
+    command.envs(shield.iter().map(|shield| ("GIT_CONFIG_PARAMETERS", &shield.parameters)));
     command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::inherit() });
     let mut child = command.spawn().with_context(|| format!("cannot run {}", hook.display()))?;
     if let Some((mut pipe, input)) = child.stdin.take().zip(input) {
@@ -92,8 +92,7 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
     });
     let harmless = |name: &str| {
         let pseudo = name != "HEAD" && !name.contains('/');
-        let lent_stash = name == "refs/stash" && std::env::var_os(IN_USER_HOOK).is_some();
-        pseudo || lent_stash || PRIVATE.iter().any(|prefix| name.starts_with(prefix))
+        pseudo || PRIVATE.iter().any(|prefix| name.starts_with(prefix))
     };
     let updates: Vec<_> = updates.filter(|(_, _, name)| !harmless(name)).collect();
     if updates.is_empty() {
@@ -110,6 +109,10 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
         };
         match (guard(&repo), new) {
             _ if unchanged => {}
+            _ if name == "refs/stash" && std::env::var_os(IN_USER_HOOK).is_some() => {
+                // A sandbox that forbids this write must not fail the user's hook.
+                new.iter().try_for_each(|&entry| super::stash::note(&repo, entry)).ok();
+            }
             (Err(refusal), _) => return Ok(Some(refusal)),
             (Ok(guard), Some(new)) if name == "HEAD" => head = Some((guard, new)),
             _ => return Ok(Some(refuse_ref(name))),

@@ -1,5 +1,7 @@
 //! Switching the hooks on for task worktrees, and for no other checkout.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -39,6 +41,8 @@ pub struct Hooks {
     pub user_checks_commits: bool,
     /// Brings the hooks into all of the repository's checkouts, for one process and its children.
     parameters: String,
+    /// The folder, and the text of each hook that belongs in it.
+    shims: Option<(PathBuf, BTreeMap<OsString, String>)>,
 }
 
 fn section() -> String {
@@ -69,7 +73,7 @@ pub fn install(repo: &Repo) -> Result<Hooks> {
     let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(text(path)?)?.into_owned());
     let (binary, user_hooks) = (quoted(&std::env::current_exe()?)?, quoted(&theirs)?);
     let _writing = Ledger::lock(repo)?;
-    fs::create_dir_all(&ours)?;
+    let mut shims = BTreeMap::new();
     for name in COMMIT_HOOKS.into_iter().chain(OTHER_HOOKS).chain(["pre-push", "reference-transaction"]) {
         let shim = match name {
             "reference-transaction" if !has(name) => TRANSACTION_SHIM,
@@ -77,21 +81,23 @@ pub fn install(repo: &Repo) -> Result<Hooks> {
             // The ref's own hook refuses every stray commit. This one only spares the user's hooks the work.
             "pre-commit" if user_checks_commits => SHIM,
             _ if has(name) => SHIM,
-            _ => {
-                fs::remove_file(ours.join(name)).ok();
-                continue;
-            }
+            _ => continue,
         };
         let shim = shim.replace("@BINARY@ hook @NAME@ @USER_HOOKS@", &format!("{binary} hook {name} {user_hooks}"));
-        refresh(&ours.join(name), &shim, 0o755)?;
+        shims.insert(name.into(), shim);
     }
+    let parameters = parameters(repo, &repo.common_dir().join(SETTINGS))?;
+    let hooks = Hooks { user_checks_commits, parameters, shims: Some((ours.clone(), shims)) };
+    hooks.mend()?;
+    // Git must see every file and every change.
+    let core = hooks_path_setting(&ours)? + "fsync = loose-object\nsparseCheckout = false\nignoreStat = false\n";
     // Housekeeping that a task's commit set off would hold up that task, and lock refs that others need.
-    let settings = hooks_path_setting(&ours)? + "fsync = loose-object\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+    let settings = core + "[gc]\nauto = 0\n[maintenance]\nauto = false\n";
     refresh(&repo.common_dir().join(SETTINGS), &settings, 0o644)?;
     if !is_installed(repo)? {
         repo.append_to_config(&entry())?;
     }
-    Ok(Hooks { user_checks_commits, parameters: parameters(repo)? })
+    Ok(hooks)
 }
 
 /// Takes the entry out of git's configuration, and removes the hooks.
@@ -110,6 +116,19 @@ pub fn uninstall(repo: &Repo) -> Result<()> {
 }
 
 impl Hooks {
+    /// Makes the folder hold our hooks and no others. An agent or a test may have run an installer, as `npm install` does.
+    pub fn mend(&self) -> Result<()> {
+        let Some((folder, shims)) = &self.shims else { return Ok(()) };
+        fs::create_dir_all(folder)?;
+        for name in fs::read_dir(folder)?.flatten().map(|entry| entry.file_name()) {
+            // A name with a dot in front is no hook, and may be a file that another thread is writing.
+            if !(shims.contains_key(&name) || name.as_encoded_bytes().starts_with(b".")) {
+                fs::remove_file(folder.join(name)).ok();
+            }
+        }
+        shims.iter().try_for_each(|(name, shim)| refresh(&folder.join(name), shim, 0o755))
+    }
+
     /// The variables for an agent whose worktree has this git directory.
     pub fn env(&self, git_dir: &Path) -> [(String, String); 2] {
         [
@@ -119,14 +138,14 @@ impl Hooks {
     }
 }
 
-fn parameters(repo: &Repo) -> Result<String> {
-    let common = text(repo.common_dir())?;
+/// `GIT_CONFIG_PARAMETERS` as it is, and then the file `settings` for all of this repository's checkouts.
+pub(super) fn parameters(repo: &Repo, settings: &Path) -> Result<String> {
+    let (common, settings) = (text(repo.common_dir())?, text(settings)?);
     let literal =
         ['\\', '*', '?', '['].into_iter().fold(common.to_owned(), |path, c| path.replace(c, &format!("\\{c}")));
     let quote = |text: String| format!("'{}'", text.replace('\'', "'\\''"));
-    let include = |pattern: String| {
-        format!("{}={}", quote(format!("includeIf.gitdir:{pattern}.path")), quote(format!("{common}/{SETTINGS}")))
-    };
+    let include =
+        |pattern: String| format!("{}={}", quote(format!("includeIf.gitdir:{pattern}.path")), quote(settings.into()));
     let inherited = std::env::var("GIT_CONFIG_PARAMETERS").ok().filter(|inherited| !inherited.is_empty());
     Ok(inherited
         .into_iter()

@@ -5,6 +5,8 @@ pub mod decoy;
 pub mod health;
 pub mod hook;
 pub mod install;
+mod shield;
+pub mod stash;
 
 use std::fs;
 use std::io::Write;

@@ -1,0 +1,21 @@
+//! The stash, which all of a repository's worktrees share.
+
+use anyhow::Result;
+
+use super::{Repo, Sha};
+
+impl Repo {
+    /// Newest first.
+    pub fn stashes(&self) -> Result<Vec<Sha>> {
+        if self.find_ref("refs/stash")?.is_none() {
+            return Ok(Vec::new());
+        }
+        self.git(&["rev-list", "--walk-reflogs", "refs/stash"]).text()?.lines().map(str::parse).collect()
+    }
+
+    pub fn drop_stash(&self, stash: Sha) -> Result<()> {
+        let position = self.stashes()?.iter().position(|&other| other == stash);
+        position
+            .map_or(Ok(()), |position| self.git(&["stash", "drop", "--quiet", &format!("stash@{{{position}}}")]).run())
+    }
+}
