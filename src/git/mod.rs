@@ -14,6 +14,7 @@ mod refs;
 mod remote;
 mod sha;
 mod stash;
+mod submodule;
 mod trees;
 mod worktree;
 
@@ -26,6 +27,7 @@ pub use create::{create, seal};
 pub use notes::NOTES;
 pub use remote::{RefMove, is_branch_name};
 pub use sha::Sha;
+pub use submodule::Submodule;
 pub use trees::{Change, Entry};
 pub use worktree::{SLOT_PREFIX, Survey, Worktree};
 

@@ -8,6 +8,10 @@ use super::command::Git;
 use super::{Repo, Sha};
 use crate::error::bad_input;
 
+/// Keeps `git fetch` from doing anything else.
+pub(super) const ONLY_OBJECTS: [&str; 5] =
+    ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance"];
+
 /// A ref's move from the value that it is known to have. `None` is no ref.
 #[derive(Clone, Debug)]
 pub struct RefMove {
@@ -64,9 +68,7 @@ impl Repo {
         if wanted.is_empty() {
             return Ok(());
         }
-        let only_objects =
-            ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance"];
-        let args = [&["fetch", "--quiet", "--no-filter", "--stdin"], &only_objects[..], &["--", remote]].concat();
+        let args = [&["fetch", "--quiet", "--no-filter", "--stdin"], &ONLY_OBJECTS[..], &["--", remote]].concat();
         self.network(&args).input(wanted).run().with_context(|| format!("cannot fetch from {remote}"))
     }
 

@@ -17,7 +17,7 @@ pub const SLOT_PREFIX: &str = "git-sdd-slot-";
 const HOME: &str = "sdd-home";
 
 pub struct Worktree {
-    repo: Arc<Repo>,
+    pub(super) repo: Arc<Repo>,
     pub path: PathBuf,
     pub git_dir: PathBuf,
 }
@@ -65,7 +65,25 @@ impl Worktree {
     pub fn add(repo: &Arc<Repo>, path: &Path, commit: Sha) -> Result<Worktree> {
         let git_dir = Worktree::git_dir_of(repo, &path.file_name().unwrap_or_default().to_string_lossy());
         repo.git(&["worktree", "add", "--quiet", "--no-checkout", "--detach"]).arg(path).sha(commit).run()?;
-        Ok(Worktree { repo: repo.clone(), path: path.canonicalize()?, git_dir })
+        let worktree = Worktree { repo: repo.clone(), path: path.canonicalize()?, git_dir };
+        worktree.drop_own_settings().map(|()| worktree)
+    }
+
+    /// Git copies the sparse patterns and `config.worktree` of the user's checkout into a new worktree. But a task and
+    /// its tests may need any file, and a `core.hooksPath` there would go over ours.
+    pub fn drop_own_settings(&self) -> Result<()> {
+        fs::remove_file(self.git_dir.join("info/sparse-checkout")).ok();
+        let file = self.git_dir.join("config.worktree");
+        if file.exists() {
+            let mut config = git2::Config::open(&file)?;
+            for key in ["core.hooksPath", "core.sparseCheckout", "index.sparse"] {
+                match config.remove_multivar(key, ".*") {
+                    Err(error) if error.code() == git2::ErrorCode::NotFound => {}
+                    removed => removed.with_context(|| format!("cannot write {}", file.display()))?,
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Marks the worktree as complete, and as serving this repository's checkout.
@@ -82,7 +100,7 @@ impl Worktree {
         Ok(())
     }
 
-    fn git(&self, args: &[&str]) -> Git {
+    pub(super) fn git(&self, args: &[&str]) -> Git {
         // If the link to its git directory were gone, git must not fall back on a repository further up.
         self.repo.git_in(&self.path, args).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path)
     }
@@ -172,13 +190,6 @@ impl Worktree {
             })
         };
         keep.iter().fold(self.git(&["clean", "-ffdq"]), |git, path| git.arg("-e").arg(literal(path))).run()
-    }
-
-    /// Checks out the submodules that the user has initialised.
-    pub fn update_submodules(&self) -> Result<()> {
-        self.repo
-            .git_in(&self.path, &["--no-literal-pathspecs", "submodule", "--quiet", "update", "--force", "--recursive"])
-            .run()
     }
 
     /// The command that commits the index, with the message on stdin, through the hooks.

@@ -25,6 +25,8 @@ struct Collector<'a> {
     strays: BTreeSet<String>,
     removed: BTreeSet<String>,
     saved: Option<Sha>,
+    /// The refs that keep the files as they were before the user's hooks ran, until a commit succeeds.
+    precautions: Vec<String>,
 }
 
 /// The audited head, and the tree that adds the uncommitted changes that are in scope.
@@ -40,8 +42,18 @@ struct Audited {
 /// With a `message` the work is finished, and what is uncommitted is committed. Without one that is kept as a draft.
 pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str>, cancel: &Cancel) -> Result<Work> {
     slot.state = State::Unknown;
+    site.hooks.mend()?;
     let (strays, removed) = (BTreeSet::new(), BTreeSet::new());
-    let mut collector = Collector { site, slot, guard, matcher: guard.scope.matcher(), strays, removed, saved: None };
+    let mut collector = Collector {
+        site,
+        slot,
+        guard,
+        matcher: guard.scope.matcher(),
+        strays,
+        removed,
+        saved: None,
+        precautions: Vec::new(),
+    };
     let mut work = collector.look()?;
     let unresolved = if message.is_some() { collector.unresolved(work.tree)? } else { Vec::new() };
     let message = message.filter(|_| unresolved.is_empty()).map(defuse);
@@ -89,7 +101,7 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
 impl Collector<'_> {
     fn look(&mut self) -> Result<Audited> {
         let repo = self.site.repo();
-        let Snapshot { head, tree } = self.slot.snapshot(self.site, Some(&self.matcher))?;
+        let Snapshot { head, tree, beyond } = self.slot.snapshot(self.site, Some(&self.matcher))?;
         let audited = audit(repo, self.guard.start, head, &self.matcher)?;
         let uncommitted = repo.changes(head, tree)?;
         let dirty = !uncommitted.is_empty();
@@ -102,7 +114,8 @@ impl Collector<'_> {
         }
         let tree = if exact { tree } else { repo.edit_tree(Some(audited.head), &kept)? };
         self.strays.extend(audited.strays);
-        self.removed.extend(removed);
+        let exact = exact && beyond.is_empty();
+        self.removed.extend(removed.into_iter().chain(beyond));
         Ok(Audited { head: audited.head, tree, pending: tree != repo.read_commit(audited.head)?.tree, exact })
     }
 
@@ -115,7 +128,7 @@ impl Collector<'_> {
         }
         // The user's hooks may do anything to the files, so they are under a ref first.
         let before = site.repo().commit_aside(work.tree, &[work.head], message)?;
-        site.repo().set_ref(&crate::ledger::names::saved(&site.name, before), before)?;
+        self.precautions.push(crate::ledger::names::saved(&site.name, site.save(before)?));
         worktree.set_head(work.head)?;
         worktree.stage(work.tree)?;
         let env = [site.env(self.slot.number), site.hooks.env(&worktree.git_dir).into()].concat();
@@ -129,7 +142,7 @@ impl Collector<'_> {
         let lost = ended != Ended::Exited(0) && !after.pending && after.head == work.head;
         if ended == Ended::Exited(0) {
             // A ref too many is no reason to lose the call's result.
-            site.repo().delete_refs(&[crate::ledger::names::saved(&site.name, before)]).ok();
+            site.repo().delete_refs(&std::mem::take(&mut self.precautions)).ok();
         }
         Ok(if lost { Audited { exact: false, ..work } } else { after })
     }
@@ -185,9 +198,7 @@ pub fn restore(site: &Site, slot: &mut Slot, guard: &Guard, work: &Work) -> Resu
             .then(|| repo.merge(guard.start, repo.commit_aside(tree, &[under], "Unfinished work")?));
         let merged = merged.transpose()?;
         if merged.as_ref().is_none_or(|merge| merge.conflicts.is_empty()) {
-            slot.state = State::Soiled;
-            slot.worktree()?.stage(merged.map_or(tree, |merge| merge.tree))?;
-            return slot.worktree()?.unstage();
+            return slot.lay_out(merged.map_or(tree, |merge| merge.tree));
         }
     }
     Ok(())

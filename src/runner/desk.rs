@@ -128,7 +128,7 @@ impl Desk {
 
     /// The same as a commit, which is put under a ref unless it is the start.
     fn save(&self) -> Result<(Sha, Sha)> {
-        let (repo, Snapshot { head, tree }) = (self.site.repo(), self.snapshot()?);
+        let (repo, Snapshot { head, tree, .. }) = (self.site.repo(), self.snapshot()?);
         let commit = if tree == repo.read_commit(head)?.tree {
             head
         } else {

@@ -25,6 +25,7 @@ pub mod session;
 pub mod site;
 pub mod slot;
 pub mod stack;
+mod submodules;
 pub mod sweep;
 mod testing;
 mod ticks;

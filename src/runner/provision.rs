@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::site::Site;
+use super::submodules;
 use crate::engine::Key;
 use crate::git::{Change, Sha, Worktree};
 use crate::guard::decoy::with_decoy;
@@ -38,7 +39,7 @@ impl Provisions {
         self.made.iter().any(|made| made == path || (made.ends_with('/') && path.starts_with(made)))
     }
 
-    /// Supplies a clean worktree at `commit`. Returns why `setup` failed, if it did.
+    /// Supplies a clean worktree at `commit`. Returns why a submodule or `setup` failed, if one did.
     pub fn supply(
         &mut self,
         site: &Site,
@@ -48,13 +49,9 @@ impl Provisions {
         cancel: &Cancel,
     ) -> Result<Option<String>> {
         let (repo, setup) = (site.repo(), site.workspace.setup.as_ref());
-        let has_submodules = repo.entry(commit, ".gitmodules")?.is_some();
-        let matters = has_submodules || setup.is_some();
-        let changes = self.at.filter(|_| matters).and_then(|at| repo.changes(at, commit).ok());
+        let changes = self.at.filter(|_| setup.is_some()).and_then(|at| repo.changes(at, commit).ok());
         let any = |wanted: &dyn Fn(&Change) -> bool| changes.as_ref().is_none_or(|changes| changes.iter().any(wanted));
-        if has_submodules {
-            worktree.update_submodules()?;
-        }
+        let lacking = submodules::update(worktree, &self.made)?;
         let mut added = !std::mem::replace(&mut self.included, true) && include(site, &worktree.path)?;
         // Where a manifest has no lockfile, it is its own.
         let pins = |change: &Change| {
@@ -79,7 +76,7 @@ impl Provisions {
         }
         self.at = Some(commit);
         self.write(worktree)?;
-        Ok(failure)
+        Ok(lacking.or(failure))
     }
 
     fn note_made(&mut self, site: &Site, worktree: &Worktree, commit: Sha) -> Result<()> {
@@ -90,7 +87,7 @@ impl Provisions {
         if !tracked.is_empty() {
             worktree.check_out(commit)?;
         }
-        self.made = untracked.into_iter().chain(survey.folders).collect();
+        self.made = untracked.into_iter().chain(survey.folders).chain(submodules::changed(worktree)?).collect();
         Ok(())
     }
 
@@ -109,6 +106,7 @@ fn run_setup(site: &Site, worktree: &Worktree, slot: u32, command: &str, cancel:
         timeout: site.workspace.config().test_timeout,
     };
     let ended = with_decoy(site.repo(), &worktree.git_dir, || site.supervisor.shell(&shell, cancel))?;
+    worktree.drop_own_settings()?;
     let output = || crate::brief::log_tail(&log, 2_000).unwrap_or_default();
     Ok((ended != Ended::Exited(0)).then(|| format!("the setup command `{command}` {ended}:\n{}", output())))
 }

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 
 use super::provision::Provisions;
 use super::site::Site;
-use crate::git::{Repo, SLOT_PREFIX, Sha, Survey, Worktree};
-use crate::guard::decoy;
+use super::submodules;
+use crate::git::{Change, Entry, Repo, SLOT_PREFIX, Sha, Survey, Worktree};
+use crate::guard::{decoy, stash};
 use crate::ledger::lock::Lock;
 use crate::process::Cancel;
 
@@ -38,6 +39,8 @@ pub enum State {
 pub struct Snapshot {
     pub head: Sha,
     pub tree: Sha,
+    /// Uncommitted changes inside submodules. No tree can hold them, so they are saved already.
+    pub beyond: Vec<String>,
 }
 
 impl Slot {
@@ -96,13 +99,15 @@ impl Slot {
             self.create(site, commit)?;
         }
         self.rescue(site)?;
+        site.hooks.mend()?;
         let before = std::mem::replace(&mut self.state, State::Soiled);
         let worktree = self.worktree.as_ref().context("the slot has no worktree")?;
         if before != State::Clean(commit) {
             let changes = if let State::Clean(from) = before { Some(site.repo().changes(from, commit)?) } else { None };
             worktree.check_out(commit)?;
-            // What one commit ignores, the next may not.
-            if changes.is_none_or(|changes| changes.iter().any(|change| change.path().ends_with(".gitignore"))) {
+            // What one commit ignores, the next may not, and git leaves the folder of a submodule that is gone.
+            let uncovers = |change: &Change| change.path().ends_with(".gitignore") || change.path() == submodules::LIST;
+            if changes.is_none_or(|changes| changes.iter().any(uncovers)) {
                 worktree.clean(&self.provisions.made)?;
             }
         }
@@ -155,7 +160,7 @@ impl Slot {
     /// Puts whatever may be nowhere else under a ref.
     pub fn rescue(&mut self, site: &Site) -> Result<()> {
         if self.state == State::Unknown && self.worktree.is_some() {
-            let (repo, Snapshot { head, tree }) = (site.repo(), self.snapshot(site, None)?);
+            let (repo, Snapshot { head, tree, beyond }) = (site.repo(), self.snapshot(site, None)?);
             if tree != repo.read_commit(head)?.tree {
                 site.save(repo.commit_aside(tree, &[head], &format!("Changes found in {}", self.name))?)?;
                 self.state = State::Soiled;
@@ -164,7 +169,7 @@ impl Slot {
             if self.provisions.at != Some(head) && !repo.is_kept(head)? {
                 site.save(head)?;
             }
-            self.state = State::Clean(head);
+            self.state = if beyond.is_empty() { State::Clean(head) } else { State::Soiled };
         }
         Ok(())
     }
@@ -172,17 +177,28 @@ impl Slot {
     /// Stages all that git does not ignore, but for what `setup` made and `scope` does not ask for.
     pub fn snapshot(&self, site: &Site, scope: Option<&crate::plan::Matcher>) -> Result<Snapshot> {
         let worktree = self.worktree()?;
-        worktree.unjam();
-        let Survey { head, mut files, folders } = worktree.survey(false)?;
-        let wanted = |path: &str| !self.provisions.covers(path) || scope.is_some_and(|scope| scope.allows(path));
-        files.retain(|path| wanted(&String::from_utf8_lossy(path)));
-        for folder in folders.iter().filter(|folder| !self.provisions.covers(folder)) {
-            // No commit can hold the files of a repository inside the worktree.
-            set_aside(site, &worktree.path.join(folder))?;
-        }
+        stash::give_back(site.repo(), &worktree.git_dir, |entry| site.save(entry))?;
+        let wanted = |path: &str| {
+            !self.provisions.covers(path) || (!path.ends_with('/') && scope.is_some_and(|scope| scope.allows(path)))
+        };
+        let (head, files) = changed_files(site, worktree, wanted)?;
         let head = head.or(self.provisions.at).map_or_else(|| site.repo().head(), Ok)?;
         let tree = if files.is_empty() { site.repo().read_commit(head)?.tree } else { worktree.snapshot(&files)? };
-        Ok(Snapshot { head, tree })
+        // An agent may have added a repository of its own, which no list names.
+        let since = self.provisions.at.and_then(|at| site.repo().changes(at, tree).ok()).unwrap_or_default();
+        let any = submodules::are_listed(worktree) || since.iter().filter_map(|it| it.new).any(Entry::is_submodule);
+        let beyond = if any { submodules::save(site, worktree, &self.provisions)? } else { Vec::new() };
+        Ok(Snapshot { head, tree, beyond })
+    }
+
+    /// Makes the files those of `tree`, as uncommitted changes.
+    pub fn lay_out(&mut self, tree: Sha) -> Result<()> {
+        self.state = State::Soiled;
+        let worktree = self.worktree()?;
+        worktree.stage(tree)?;
+        // A pointer to a commit that is not in this clone stays as it was; the draft still has it.
+        submodules::update(worktree, &self.provisions.made)?;
+        worktree.unstage()
     }
 
     /// Leaves nothing that the next runner would take for unsaved work.
@@ -190,6 +206,7 @@ impl Slot {
         if let (State::Soiled, Some(worktree), Some(at)) = (self.state, &self.worktree, self.provisions.at) {
             worktree.check_out(at)?;
             worktree.clean(&self.provisions.made)?;
+            submodules::update(worktree, &self.provisions.made)?;
             self.state = State::Clean(at);
         }
         Ok(())
@@ -201,8 +218,23 @@ pub(super) fn turn_at_worktrees(repo: &Repo) -> Result<Lock> {
     Lock::wait(&repo.sdd_dir().join("locks/worktrees"))
 }
 
+/// A worktree's HEAD and its `wanted` changes. No commit can hold a repository inside it, so that is moved aside.
+pub(super) fn changed_files(
+    site: &Site,
+    worktree: &Worktree,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<(Option<Sha>, Vec<Vec<u8>>)> {
+    worktree.unjam();
+    let Survey { head, mut files, folders } = worktree.survey(false)?;
+    files.retain(|path| wanted(&String::from_utf8_lossy(path)));
+    for folder in folders.iter().filter(|folder| wanted(folder)) {
+        set_aside(site, &worktree.path.join(folder))?;
+    }
+    Ok((head, files))
+}
+
 /// Moves a folder that cannot be put under a ref to `rescued/`, where nothing removes it.
-fn set_aside(site: &Site, folder: &Path) -> Result<()> {
+pub(super) fn set_aside(site: &Site, folder: &Path) -> Result<()> {
     let rescued = site.state_dir.join("rescued");
     fs::create_dir_all(&rescued)?;
     let place = tempfile::Builder::new().prefix(&format!("{}-", site.name)).tempdir_in(rescued)?.keep();

@@ -25,6 +25,7 @@ pub fn prepare(
     match slot.enter(site, tip, cancel)? {
         _ if cancel.is_cancelled() => Ok(Outcome::Cancelled),
         // Once tasks have changed the project, one of them may be what mends it.
+        Some(failure) if untouched && site.workspace.setup.is_none() => bail!(failure),
         Some(failure) if untouched => {
             bail!("{failure}\nSet `setup` in .sdd.toml to a command that works, or to \"\" for none.")
         }
