@@ -19,6 +19,7 @@ mod limits;
 mod manual;
 mod questions;
 mod recovery;
+mod repositories;
 mod review;
 mod run;
 mod schedule;
