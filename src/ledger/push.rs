@@ -103,7 +103,7 @@ impl Push<'_> {
 /// What the transfer would publish that the user has kept out of git, if anything.
 fn private_text(repo: &Repo, transfer: &Transfer) -> Option<String> {
     let opening = &transfer.parcel.run.opening;
-    let has_file = opening.goal.is_none() && opening.stack.is_empty();
+    let has_file = opening.goal.is_none();
     let private = |record: &Record| {
         let Event::Copied(copy) = &record.event else { return None };
         let spec = copy.spec.as_ref().filter(|spec| !spec.given && repo.ignores(&spec.path).unwrap_or(true));

@@ -43,12 +43,10 @@ pub(super) fn numbers(records: &[Record]) -> Result<()> {
 pub(super) fn names(run: &Run, records: &[Record]) -> Result<()> {
     let opening = &run.opening;
     [&opening.name].into_iter().chain(&opening.follows).chain(&opening.stack).try_for_each(|name| run_name(name))?;
-    opening.origin.iter().try_for_each(|origin| check(is_branch_name(origin), origin, "a branch"))?;
+    opening.origin.iter().try_for_each(|origin| branch(origin))?;
     run.queue.iter().try_for_each(|plan| file(plan))?;
-    if opening.goal.is_none() && opening.stack.is_empty() {
-        // For a plan outside the repository the path is a label. It is read only if the user types it.
-        file(opening.plan.strip_prefix('/').unwrap_or(&opening.plan))?;
-    }
+    // For a plan outside the repository the path is a label. It is read only if the user types it.
+    file(opening.plan.strip_prefix('/').unwrap_or(&opening.plan))?;
     for record in records {
         match &record.event {
             Event::Copied(copy) if copy.on_branch => file(&opening.plan)?,
@@ -61,6 +59,7 @@ pub(super) fn names(run: &Run, records: &[Record]) -> Result<()> {
             Event::Feature { feature: Some(feature) } => {
                 feature.plan.iter().try_for_each(|plan| run_name(&plan.run))?;
             }
+            Event::Finished(delivery) => branch(&delivery.branch)?,
             _ => {}
         }
     }
@@ -74,6 +73,10 @@ fn check(sound: bool, text: &str, what: &str) -> Result<()> {
 
 fn run_name(name: &str) -> Result<()> {
     check(slug(name) == name, name, "a run's name")
+}
+
+fn branch(name: &str) -> Result<()> {
+    check(is_branch_name(name), name, "a branch")
 }
 
 fn file(path: &str) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{BRANCH, PLAN, Sandbox, task};
+use crate::support::{BRANCH, PLAN, Sandbox, Terminal, task};
 
 const NOTES: &str = "refs/notes/sdd";
 
@@ -260,6 +260,53 @@ fn an_ignored_plan_leaves_only_with_consent() {
     go_to(&mut sandbox, "other");
     sandbox.sdd(&["fetch"]).expect(0);
     sandbox.sdd(&["brief", "9", "--plan", "private"]).expect(0).says("SECRET-PLAN");
+}
+
+#[test]
+fn on_a_terminal_push_asks_about_an_ignored_plan() {
+    let sandbox = with_origin(&[task("1")]);
+    sandbox.write(".git/info/exclude", "private.md\n");
+    run_another(&sandbox, "private.md", "9");
+    for (answer, sent) in [("\r", false), ("y\r", true)] {
+        let mut terminal = Terminal::start(sandbox.command("git-sdd").arg("push"), 120, 20);
+        terminal.shows(&["private.md", "Send it to origin? [y/N]"]);
+        terminal.press(answer);
+        terminal.expect(0);
+        assert_eq!(remote_has(&sandbox, "Build part 9"), sent);
+    }
+}
+
+#[test]
+fn a_fast_follow_goes_on_elsewhere_and_a_finished_run_and_a_goal_travel() {
+    let mut sandbox = with_origin(&[task("1")]);
+    sandbox.agent(
+        r#"case $SDD_ROLE:$SDD_FILES in
+        implementer:1.txt) [ -e planned.txt ] || reply '{"status": "BLOCKED", "blocker": "needs-feature: A cache"}' ;;
+        implementer:planned.txt) [ -e ~/answered ] || reply '{"status": "NEEDS_CONTEXT", "question": "How big?"}' ;;
+        arbiter:*) rule ask ;;
+        esac"#,
+    );
+    for answer in ["yes", "yes", "small"] {
+        sandbox.sdd(&["run", PLAN]).expect(3);
+        let status = sandbox.status();
+        sandbox.sdd(&["answer", status["questions"][0]["id"].as_str().unwrap(), answer]).expect(0);
+    }
+    sandbox.write(sandbox.home.join("answered"), "");
+    sandbox.sdd(&["push"]).expect(0).says("sdd/feature-a-cache: pushed");
+
+    go_to(&mut sandbox, "other");
+    sandbox.sdd(&["fetch"]).expect(0);
+    sandbox.sdd(&["run"]).expect(0);
+    sandbox.sdd(&["finish", "--linear"]).expect(0);
+    assert!(sandbox.path("planned.txt").exists() && sandbox.path("1.txt").exists());
+    sandbox.sdd(&["loop", "Make it nice"]).expect(0);
+    sandbox.sdd(&["push"]).expect(0);
+    let status =
+        |sandbox: &Sandbox| ["feature", "make-it-nice"].map(|run| sandbox.sdd(&["status", run, "--json"]).json());
+    let there = status(&sandbox);
+    go_to(&mut sandbox, "repo");
+    sandbox.sdd(&["fetch"]).expect(0);
+    assert_eq!(status(&sandbox), there);
 }
 
 #[test]

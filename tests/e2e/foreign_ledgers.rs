@@ -75,6 +75,7 @@ fn a_path_outside_the_repository_is_refused() {
         forger.and(json!({"event": "granted", "by": "user", "paths": ["~/.ssh/config"]})),
         forger.and(json!({"event": "granted", "by": "user", "paths": ["{a,.git}/config"]})),
         forger.and(json!({"event": "raised", "item": {"id": "i9", "kind": "scope", "files": ["a/../../b"]}})),
+        forger.and(json!({"event": "finished", "branch": "--force", "tip": "1".repeat(40), "commit": "1".repeat(40)})),
         forger.and(json!({"event": "queued", "plans": ["/outside.md"]})),
         forger.and(json!({"event": "feature", "feature": feature("../../escape")})),
     ];

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::{tasks, whole_run, whole_run_from, with_plan};
 use crate::clones::go_to;
-use crate::support::{BRANCH, PLAN, Sandbox, task};
+use crate::support::{BRANCH, PLAN, Sandbox, Terminal, task};
 
 /// `None` if this git does not know the option.
 fn initialised_with(option: &str) -> Option<Sandbox> {
@@ -182,6 +182,16 @@ fn a_commit_that_an_agent_did_not_sign_is_signed_before_its_review() {
     sandbox.sdd(&["run", PLAN]).expect(0);
     assert_all_signed(&sandbox);
     assert_eq!(sandbox.calls_of("implementer").len(), 3);
+}
+
+#[test]
+#[ignore = "needs ssh-keygen"]
+fn a_key_that_wants_its_passphrase_fails_and_does_not_hang() {
+    let sandbox = signing().with_env("SSH_ASKPASS", "false");
+    sandbox.sh("ssh-keygen -q -p -P '' -N secret -f ~/key").expect(0);
+    let mut terminal = Terminal::start(sandbox.command("git-sdd").args(["run", PLAN]), 120, 40);
+    assert!(terminal.expect(1).contains("cannot sign a commit"));
+    assert!(sandbox.calls().is_empty());
 }
 
 #[test]
