@@ -190,7 +190,12 @@ pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, war
         Some(plan) => with_plan(repo, run, plan, bare)?,
         None => bare,
     };
-    if branch != Some(tip) && !advance(repo, &name, branch, tip)? {
+    if branch == Some(tip) {
+        // A runner may have been killed between making the branch and this.
+        if repo.find_ref(&names::tip(&name))? != branch {
+            repo.set_ref(&names::tip(&name), tip)?;
+        }
+    } else if !advance(repo, &name, branch, tip)? {
         bail!("sdd/{name} moved while the run was starting; run this again");
     }
     if rebranched && start == head {

@@ -178,6 +178,15 @@ fn a_landing_without_its_note_is_recorded_and_not_made_again() {
 }
 
 #[test]
+fn a_branch_that_a_killed_runner_made_is_taken_up_and_kept() {
+    let sandbox = project(&chain(1));
+    sandbox.git(&["branch", BRANCH]);
+    held_at(&sandbox, "implementer:1", "").kill();
+    sandbox.mark("go");
+    assert_eq!(sandbox.git(&["rev-parse", "refs/sdd/runs/feature/tip"]), sandbox.git(&["rev-parse", BRANCH]));
+}
+
+#[test]
 fn a_failed_ledger_write_stops_the_run_and_loses_no_work() {
     let sandbox = project(&["1", "2"].map(task));
     sandbox.agent(r#"echo early >"$SDD_TASK.txt"; mark "$SDD_TASK"; await "go-$SDD_TASK""#);
