@@ -5,10 +5,11 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use git_sdd::git::{NOTES, Repo, Sha};
-use git_sdd::ledger::names;
+use git_sdd::ledger::{Ledger, names};
 
 use crate::recovery::leave_lock;
 use crate::support::{Live, Sandbox};
@@ -23,7 +24,7 @@ pub const AIMS: [&str; 9] = [CREATION, LANDING, LANDING, CONCERNS, WRITE, WRITE,
 
 pub struct Watch<'a> {
     sandbox: &'a Sandbox,
-    repo: Repo,
+    repo: Arc<Repo>,
     life: PathBuf,
     aims: Vec<&'static str>,
     /// When the aims that go by time are due.
@@ -44,7 +45,7 @@ impl<'a> Watch<'a> {
             LANDING => !dice.is_multiple_of(4),
             _ => true,
         };
-        let repo = Repo::open(&sandbox.repo).unwrap();
+        let repo = Arc::new(Repo::open(&sandbox.repo).unwrap());
         Watch {
             sandbox,
             life: life.into(),
@@ -92,14 +93,16 @@ impl<'a> Watch<'a> {
         let held = self.held.iter().any(|(held, _)| *held == tip);
         let closing = self.life.with_file_name("fresh").exists();
         let aim = match find(&self.repo, NOTES) {
-            None => CREATION,
+            None if held || branch(&self.repo).is_none() => CREATION,
             _ if closing && (held || !branch(&self.repo).is_some_and(concluded)) => CONCERNS,
             // Until its first write, a runner may be catching up with a move that an earlier one made.
             notes if notes == self.notes || closing => return None,
             _ => LANDING,
         };
         let holds = held || (self.aims.contains(&aim) && self.hold(&tip));
-        (holds && branch(&self.repo) != find(&self.repo, &tip)).then_some(aim)
+        let moved = branch(&self.repo).filter(|&moved| holds && Some(moved) != find(&self.repo, &tip))?;
+        let known = Ledger::open(&self.repo, "feature").unwrap().map(|(_, journal)| journal.run().tip);
+        (known != Some(moved)).then_some(aim)
     }
 
     fn timed(&mut self) -> Option<&'static str> {
