@@ -36,6 +36,12 @@ impl Repo {
         })
     }
 
+    /// The refs under these folders whose commits `tip` holds. One walk of history answers for all of them.
+    pub fn refs_in(&self, tip: Sha, folders: &[String]) -> Result<Vec<String>> {
+        let git = self.git(&["for-each-ref", "--format=%(refname)", "--merged"]).sha(tip);
+        Ok(folders.iter().fold(git, |git, folder| git.arg(folder)).text()?.lines().map(String::from).collect())
+    }
+
     /// The branch that this checkout is on.
     pub fn current_branch(&self) -> Result<Option<String>> {
         self.with(branch_of)

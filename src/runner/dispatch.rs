@@ -207,13 +207,9 @@ fn tidy(site: &Site, pool: &Pool, run: &Run) {
             spent.extend(heads.map(|&head| names::work(&site.name, task.key(), head)));
         }
         // Not all of it is in what landed: a task may have started over, or have landed from elsewhere.
-        let is_spent = |(name, commit): &(String, _)| {
-            (spent.contains(name) || name.starts_with(&names::live_prefix(&site.name)))
-                && site.repo().contains(run.tip, *commit).unwrap_or(false)
-        };
-        let refs = site.repo().refs(&format!("refs/sdd/*/{}/*", site.name)).unwrap_or_default();
-        let refs = refs.into_iter().filter(is_spent);
-        let names: Vec<_> = refs.map(|(name, _)| name).collect();
+        let folders = [names::RUNS, names::SAVED].map(|space| format!("{space}/{}", site.name));
+        let mut names = site.repo().refs_in(run.tip, &folders).unwrap_or_default();
+        names.retain(|name| spent.contains(name) || name.starts_with(&names::live_prefix(&site.name)));
         site.repo().delete_refs(&names).ok();
     });
 }
