@@ -9,7 +9,7 @@ use super::view::View;
 use crate::engine::Stop;
 use crate::error::Exit;
 use crate::runner::session::Prospect;
-use crate::runner::{Session, Workspace, fast_follow, goal, queue};
+use crate::runner::{Session, Workspace, fast_follow, flags, goal, queue};
 use crate::ui;
 
 pub struct Conductor<'a> {
@@ -31,9 +31,10 @@ struct Halt {
 
 impl Conductor<'_> {
     pub fn open(&self, prospect: Prospect) -> Result<Session> {
-        let mut session = prospect.open(&self.workspace)?;
-        session.workspace = self.workspace.for_run(session.run())?;
-        session.warnings.extend(goal::lost_tests(&session)?);
+        let session = prospect.open(&self.workspace)?;
+        if !session.run().is_complete() {
+            flags::require_tests(&session.workspace, session.run())?;
+        }
         Ok(session)
     }
 

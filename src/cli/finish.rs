@@ -11,7 +11,7 @@ use crate::error::{Exit, bad_input, needs_person};
 use crate::git::Sha;
 use crate::runner::finish::{Finisher, Target, Update};
 use crate::runner::site::TEST_LOG;
-use crate::runner::{Workspace, locate};
+use crate::runner::{Workspace, flags, locate};
 use crate::trailers::Trailers;
 use crate::ui::text::{count, one_line, word};
 use crate::ui::{out, status};
@@ -124,10 +124,10 @@ fn target(workspace: &Workspace, run: &Run, for_request: bool) -> Result<Target>
 /// Fails unless the merged result passes the tests, or has before. Returns false on an interrupt.
 fn test(workspace: &Workspace, finisher: &mut Finisher, target: &Target, commit: Sha) -> Result<bool> {
     let run = finisher.run();
-    if let Some(lost) = gates::lost_tests(workspace, run) {
+    if let Err(lost) = flags::require_tests(workspace, run) {
         // Whatever the runner put on the branch has been through the gates.
         let is_ours = !Trailers::read(&workspace.repo.read_commit(commit)?.message).is_empty();
-        return if commit == run.tip && is_ours { Ok(true) } else { Err(bad_input(lost)) };
+        return if commit == run.tip && is_ours { Ok(true) } else { Err(lost) };
     }
     let Some(command) = workspace.settings.test(run) else { return Ok(true) };
     if finisher.has_passed(command, commit)? {

@@ -15,12 +15,11 @@ use crate::error::Exit;
 use crate::git::Repo;
 use crate::ledger::lock::is_live;
 use crate::runner::access::Access;
-use crate::runner::goal::STAND_IN;
 use crate::runner::site::log_dir;
-use crate::runner::{Workspace, interrupt};
+use crate::runner::{Workspace, flags, interrupt};
 use crate::ui::questions::Guide;
 use crate::ui::story::{is_news, line};
-use crate::ui::text::{hanging, one_line, word};
+use crate::ui::text::hanging;
 use crate::ui::{events, out};
 
 /// How often to look what a live runner has recorded.
@@ -33,18 +32,6 @@ pub fn workspace(overrides: &Overrides) -> Result<Arc<Workspace>> {
     Ok(Arc::new(workspace))
 }
 
-/// Says so if the run had its test command from a flag, and now has none. A command from a ledger is never run.
-pub fn lost_tests(workspace: &Workspace, run: &Run) -> Option<String> {
-    let unset = (workspace.settings.test.is_none() || workspace.settings.stand_in) && workspace.config().test.is_none();
-    let command = run.last_passed.as_ref().filter(|command| unset && !command.starts_with(STAND_IN))?;
-    Some(format!(
-        "{} was tested with `{}`, but no test command is set now; pass --test {}, or --test '' for none",
-        run.branch(),
-        one_line(command),
-        word(command)
-    ))
-}
-
 /// The end of one of a task's logs, indented, and where the rest is.
 pub fn excerpt(repo: &Repo, run: &Run, key: Key, log: &str) -> String {
     let path = log_dir(repo, run.name(), key).join(log);
@@ -53,13 +40,11 @@ pub fn excerpt(repo: &Repo, run: &Run, key: Key, log: &str) -> String {
         .unwrap_or_default()
 }
 
-/// Fails, before anything is recorded, if this process is to run the gates and lacks an agent for them.
-pub fn check_ready(workspace: &Workspace, access: &Access) -> Result<()> {
-    if !access.is_guest() {
-        workspace.agents()?;
-        lost_tests(workspace, access.run()).iter().for_each(|lost| out::warn(lost));
-    }
-    Ok(())
+/// Fails, before anything is recorded, if this process is to run the gates and lacks an agent or the tests for them.
+pub fn check_ready(access: &Access) -> Result<()> {
+    let Access::Runner(session) = access else { return Ok(()) };
+    session.workspace.agents()?;
+    flags::require_tests(&session.workspace, session.run())
 }
 
 /// Whether no runner can take the task any further.

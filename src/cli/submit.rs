@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let (guard, number) = Desk::here()?;
     let (key, settings) = (guard.key, &workspace.settings);
     let mut access = Access::to_run(&workspace, &guard.run)?;
-    gates::check_ready(&workspace, &access)?;
+    gates::check_ready(&access)?;
     let mut desk = Desk::open(&workspace, access.run(), number)?;
 
     let guest = access.is_guest();

@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     // A merge that an earlier `sync` began comes first, and may bring only a part of what is new.
     while unfinished(access.run()).is_some() || !repo.contains(access.run().tip, head)? {
-        gates::check_ready(&workspace, &access)?;
+        gates::check_ready(&access)?;
         let (key, _) = access.update(|journal| Ok(import(journal, &theirs, head)))?;
         let Some(rested) = gates::attend(view, &workspace, access, key)? else { return Ok(Exit::Interrupted) };
         access = rested;

@@ -185,6 +185,9 @@ pub enum Event {
         commit: Sha,
         base: Sha,
         head: Sha,
+        /// The test command that the merged tree passed, if there was one and that is known.
+        #[serde(default, skip_serializing_if = "is_default")]
+        test: Option<String>,
     },
     Completed,
     Finished(Delivery),

@@ -47,8 +47,9 @@ impl Engine {
             (Job::Land { landings, .. }, Outcome::Landed) => {
                 self.occupied = None;
                 self.train.retain(|car| car.key != key);
+                let test = self.settings.test(self.run()).map(String::from);
                 for landing in landings {
-                    super::planning::landed(&mut self.journal, landing);
+                    super::planning::landed(&mut self.journal, landing, test.clone());
                 }
             }
             (_, Outcome::Concluded(tip)) => {

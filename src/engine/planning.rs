@@ -125,9 +125,9 @@ fn substance(task: &plan::Task) -> Vec<String> {
 }
 
 /// Records a landing, whether this runner made it or it was read from the branch.
-pub fn landed(journal: &mut Journal, Landing { key, commit, base, head }: Landing) {
+pub fn landed(journal: &mut Journal, Landing { key, commit, base, head }: Landing, test: Option<String>) {
     journal.close_up(key, By::Runner, "the task has landed");
-    journal.record(key, Event::Landed { commit, base, head });
+    journal.record(key, Event::Landed { commit, base, head, test });
 }
 
 /// Records that a task's landing is no longer on the run branch.

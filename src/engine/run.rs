@@ -43,8 +43,8 @@ pub struct Run {
     pub waived: Vec<Gate>,
     /// For each test command, the contents that it has passed on.
     passed: HashMap<String, HashSet<Sha>>,
-    /// The command of the last test run that passed.
-    pub last_passed: Option<String>,
+    /// The test command that was last in use. `test_quick` counts only until there has been another.
+    pub last_test: Option<String>,
     pub baseline: Option<TestRun>,
     /// The last run in a fresh worktree, while it still speaks for the branch.
     pub fresh: Option<TestRun>,
@@ -116,7 +116,7 @@ impl Run {
             graph_is_stale: false,
             waived: Vec::new(),
             passed: HashMap::new(),
-            last_passed: None,
+            last_test: None,
             baseline: None,
             fresh: None,
             budget_usd: None,
@@ -188,7 +188,10 @@ impl Run {
                 (self.preflighted, self.graph_is_stale) = (true, dependencies.is_some());
                 self.inferred.clone_from(dependencies);
             }
-            Event::Waived { gate } => self.waived.push(gate.clone()),
+            Event::Waived { gate } => {
+                self.last_test.take_if(|_| matches!(gate, Gate::Tests(_)));
+                self.waived.push(gate.clone());
+            }
             Event::BudgetRaised { usd, tokens } => {
                 (self.budget_usd, self.budget_tokens) = (usd.or(self.budget_usd), tokens.or(self.budget_tokens));
             }
@@ -262,8 +265,10 @@ impl Run {
     }
 
     fn remember(&mut self, test: &TestRun) {
+        if test.purpose != Purpose::Task || self.last_test.is_none() {
+            self.last_test = Some(test.command.clone());
+        }
         if test.passed {
-            self.last_passed = Some(test.command.clone());
             self.passed.entry(test.command.clone()).or_default().insert(test.content);
         }
         match test.purpose {

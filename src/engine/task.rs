@@ -11,6 +11,8 @@ pub struct Task {
     pub end: Option<End>,
     /// BASE and HEAD, as they last landed.
     pub landed_range: Option<(Sha, Sha)>,
+    /// The test command that gated that landing.
+    pub landed_test: Option<String>,
     /// The work in hand, from the task's start until it is begun again.
     pub attempt: Option<Attempt>,
     /// Rises whenever work in flight loses its meaning.
@@ -251,9 +253,12 @@ impl Task {
         if let Some(attempt) = &mut self.attempt {
             attempt.apply(event, self.told.len());
         }
+        if let Event::Landed { test, .. } = event {
+            self.landed_test.clone_from(test);
+        }
         match event {
             Event::Started { base, .. } if self.key() == Key::WHOLE => self.begin_whole(*base),
-            Event::Landed { commit, base, head } if self.key() == Key::WHOLE => {
+            Event::Landed { commit, base, head, .. } if self.key() == Key::WHOLE => {
                 self.landed_range = Some((*base, *head));
                 self.begin_whole(*commit);
             }
@@ -297,7 +302,7 @@ impl Task {
                 self.epoch += 1;
             }
             Event::Skipped { reason } => self.finish(End::Skipped(reason.clone()), at),
-            Event::Landed { commit, base, head } => {
+            Event::Landed { commit, base, head, .. } => {
                 // A landing read back from its trailers has no earlier events.
                 let attempt = self.attempt.get_or_insert_with(|| Attempt::given(*base, *head));
                 (attempt.base, attempt.head, self.landed_range) = (*base, *head, Some((*base, *head)));

@@ -71,7 +71,7 @@ impl Guard {
 }
 
 /// Writes a file so that a reader sees all of the old one or all of the new.
-fn replace_file(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
+pub(crate) fn replace_file(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
     let write = || {
         let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
         let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(path))?;

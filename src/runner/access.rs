@@ -18,8 +18,7 @@ pub enum Access {
 
 impl Access {
     pub fn to(workspace: &Arc<Workspace>, prospect: Prospect) -> Result<Access> {
-        let own = workspace.for_run(prospect.journal.run())?;
-        let error = match prospect.open(&own) {
+        let error = match prospect.open(workspace) {
             Ok(session) => return Ok(Access::Runner(session.into())),
             Err(error) => error,
         };

@@ -91,7 +91,7 @@ fn identify(run: &Run, landings: Vec<(Sha, Trailers)>, among: impl Fn(Key) -> bo
 fn record_landings(repo: &Repo, journal: &mut Journal, tip: Sha, known: Option<Sha>) {
     let run = journal.run();
     let found = identify(run, landings(repo, &run.opening.plan, tip, known), |key| !run[key].is_landed());
-    found.into_iter().for_each(|landing| planning::landed(journal, landing));
+    found.into_iter().for_each(|landing| planning::landed(journal, landing, None));
 }
 
 /// For a run with no ledger: takes from trailers what has landed, on its branch or in what it starts from.

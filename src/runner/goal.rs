@@ -108,16 +108,6 @@ pub(super) fn stand_in(workspace: &mut Workspace, run: &Run) -> Result<()> {
     Ok(())
 }
 
-/// A warning for a goal that is resumed without the test command that it had.
-pub fn lost_tests(session: &Session) -> Result<Option<String>> {
-    if !session.workspace.settings.stand_in || session.run().is_complete() {
-        return Ok(None);
-    }
-    let last = test_runs(session)?.pop().filter(|(_, test)| !test.command.starts_with(STAND_IN));
-    Ok(last
-        .map(|(_, test)| format!("`{}` tested this goal before, and is not set now; pass --test again", test.command)))
-}
-
 fn test_runs(session: &Session) -> Result<Vec<(Key, TestRun)>> {
     let tested = |Record { key, event, .. }| if let Event::Tested(test) = event { Some((key, test)) } else { None };
     Ok(session.ledger.records()?.into_iter().filter_map(tested).collect())

@@ -10,6 +10,7 @@ mod dispatch;
 pub mod errand;
 pub mod fast_follow;
 pub mod finish;
+pub mod flags;
 pub mod goal;
 pub mod interrupt;
 mod jobs;

@@ -162,8 +162,10 @@ impl Prospect {
         let state = branch::Wanted { new: self.new, edited, plan: self.plan.as_ref() };
         branch::establish(repo, &mut self.journal, &state, &mut self.warnings)?;
         let records = self.ledger.store(&writing, &mut self.journal)?;
+        super::flags::keep(workspace, self.journal.run())?;
+        let workspace = workspace.for_run(self.journal.run())?;
         let Prospect { ledger, journal, plan, warnings, .. } = self;
-        Ok(Session { workspace: workspace.clone(), ledger, journal, plan: plan.map(Arc::new), records, warnings, lock })
+        Ok(Session { workspace, ledger, journal, plan: plan.map(Arc::new), records, warnings, lock })
     }
 }
 

@@ -19,6 +19,8 @@ use crate::protocol::Role;
 pub struct Workspace {
     pub repo: Arc<Repo>,
     pub settings: Settings,
+    /// As they were given to this command.
+    pub(super) flags: Overrides,
     /// The setup command, configured or detected.
     pub setup: Option<String>,
     pub project: Project,
@@ -32,24 +34,28 @@ impl Workspace {
         let mut config = Config::load(repo.root())?;
         config.apply(flags);
         let project = detect(repo.root());
+        let prompts = Prompts::load(repo.root(), &config)?;
+        let settings = Settings { config, ..Settings::default() };
+        let mut workspace = Workspace { repo, settings, flags: flags.clone(), setup: None, project, prompts };
+        workspace.choose();
+        Ok(workspace)
+    }
+
+    /// Settles the agent and the commands: those that are configured, or else those that are found.
+    pub(super) fn choose(&mut self) {
+        let Settings { config, agent, test, .. } = &mut self.settings;
         let chosen = |set: &Option<String>, found: &Option<String>| {
             set.clone().or(found.clone()).filter(|command| !command.trim().is_empty())
         };
-        let (test, setup) = (chosen(&config.test, &project.test), chosen(&config.setup, &project.setup));
-        let agent = config.agent.clone().or_else(|| agent::first_on_path().map(String::from)).unwrap_or_default();
-        let prompts = Prompts::load(repo.root(), &config)?;
-        Ok(Workspace {
-            repo,
-            settings: Settings { config, agent, test, ..Settings::default() },
-            setup,
-            project,
-            prompts,
-        })
+        (*test, self.setup) = (chosen(&config.test, &self.project.test), chosen(&config.setup, &self.project.setup));
+        *agent = config.agent.clone().or_else(|| agent::first_on_path().map(String::from)).unwrap_or_default();
     }
 
-    /// The same rules, with what depends on the run: a goal's stand-in checks, and what is left of a shared budget.
+    /// The same rules, with what depends on the run: its earlier flags, a goal's stand-in checks, and what is left
+    /// of a shared budget.
     pub fn for_run(&self, run: &Run) -> Result<Arc<Workspace>> {
         let mut own = self.clone();
+        super::flags::recall(&mut own, run);
         super::goal::stand_in(&mut own, run)?;
         super::stack::share_budget(self, run, &mut own.settings)?;
         Ok(Arc::new(own))

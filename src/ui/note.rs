@@ -20,7 +20,7 @@ pub fn landing(run: &Run, key: Key) -> String {
         lines.push(format!("Reviews: {}", if reviews.is_empty() { "none" } else { &reviews }));
         lines.push(format!("Fix rounds: {}", attempt.round));
     }
-    if let Some(command) = &run.last_passed {
+    if let Some(command) = &task.landed_test {
         lines.push(format!("Tests: `{}` passed", one_line(command)));
     }
     if !task.granted.is_empty() {

@@ -87,13 +87,15 @@ fn a_commit_on_the_run_branch_is_tested_too() {
 }
 
 #[test]
-fn a_test_command_from_a_flag_has_to_be_given_again() {
+fn a_test_command_from_a_flag_holds_for_finish_or_has_to_be_given_again() {
     let sandbox = Sandbox::new();
     sandbox.plan(&[task("1")]);
     sandbox.sdd(&["run", PLAN, "--test", "test ! -e bad.txt"]).expect(0);
     sandbox.sh("git sdd finish; git reset -q --hard main@{1}").expect(0);
     sandbox.commit_file("bad.txt", "");
-    sandbox.sdd(&["finish"]).expect(2).says("pass --test 'test ! -e bad.txt'");
+    sandbox.sdd(&["finish"]).expect(3);
+    sandbox.sh("rm -r .git/sdd").expect(0);
+    sandbox.sdd(&["finish"]).expect(2).says("was tested with `test ! -e bad.txt`");
     sandbox.sdd(&["finish", "--test", "test ! -e bad.txt"]).expect(3);
     sandbox.sdd(&["finish", "--test", ""]).expect(0);
 }

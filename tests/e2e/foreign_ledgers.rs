@@ -145,7 +145,8 @@ fn commands_sessions_and_outside_plans_are_never_acted_on() {
     sandbox.sdd(&["fetch"]).expect(0);
     let earlier = sandbox.calls().len();
     sandbox.sdd(&["answer", "q1", "blue"]).expect(0);
-    sandbox.sdd(&["run"]).expect(0);
+    sandbox.sdd(&["run"]).expect(2).says("no test command is set now");
+    sandbox.sdd(&["run", "--test", "true"]).expect(0);
     assert!(!sandbox.dir.join("ran").exists());
     assert_eq!(sandbox.trace()[earlier..], ["implementer:2:0", "reviewer:2:0"]);
     assert!(

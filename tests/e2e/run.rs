@@ -47,7 +47,7 @@ fn a_dirty_checkout_stays_byte_for_byte_and_a_second_run_calls_no_agent() {
 
     sandbox.sdd(&["run", PLAN]).expect(0).says("uncommitted changes stay behind");
     assert_eq!(state(), before);
-    assert_eq!(sandbox.read(".git/config").strip_prefix(&config).unwrap().lines().count(), 2);
+    assert_eq!(sandbox.read(".git/config").strip_prefix(&config).unwrap().trim().lines().count(), 2);
     assert_eq!(sandbox.git(&["branch", "--format=%(refname:short)"]), format!("main\n{BRANCH}"));
     assert_eq!(sandbox.on_branch("README.md").unwrap(), "# Project\ntask 1 round 0\n");
 

@@ -75,6 +75,20 @@ fn tests_that_never_pass_are_not_parked_and_nothing_lands() {
 }
 
 #[test]
+fn a_run_that_is_resumed_without_its_flags_never_loses_its_test_gate() {
+    let sandbox = crate::review::one_task("", "exit 1");
+    sandbox.sdd(&["run", PLAN, "--test", "[ $MODE = ci ]", "--env", "MODE=ci"]).expect(3);
+    sandbox.sdd(&["retry", "1"]).expect(0);
+    sandbox.sh("mv .git/sdd ../scratch").expect(0);
+    sandbox.sdd(&["run"]).expect(2).says("pass --test");
+
+    sandbox.sh("rm -r .git/sdd; mv ../scratch .git/sdd").expect(0);
+    sandbox.agent("");
+    sandbox.sdd(&["run"]).expect(0).says("task 1: tests passed (`[ $MODE = ci ]`");
+    assert!(!sandbox.git(&["log", "-p", "refs/notes/sdd"]).contains("MODE=ci"));
+}
+
+#[test]
 fn a_flake_is_recorded_and_blames_nobody() {
     let sandbox = tested("[ ! -e 1.txt ] || ! mkdir \"$sandbox/flaked\" 2>/dev/null", "");
     sandbox.plan(&[task("1")]);

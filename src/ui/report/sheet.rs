@@ -86,7 +86,10 @@ impl Sheet {
 
 /// Says no more than the ledger holds.
 fn tests(run: &Run) -> Option<String> {
-    match (&run.fresh, &run.last_passed) {
+    // A command speaks for the run only if it gated every landing.
+    let mut gates = run.planned().filter(|task| task.is_landed()).map(|task| task.landed_test.as_ref());
+    let gate = gates.next().flatten().filter(|_| gates.all(|gate| gate.is_some()));
+    match (&run.fresh, gate) {
         (Some(test), _) => {
             let result = if test.passed { "passed" } else { "failed" };
             Some(one_line(&format!("“{}” {result} in a fresh worktree at {}", test.command, test.commit.short())))

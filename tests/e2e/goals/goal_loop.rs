@@ -87,7 +87,7 @@ fn the_critic_alone_cannot_approve() {
     let sandbox = Sandbox::new();
     sandbox.sdd(&with(&["--max", "1", "--test", "false"])).expect(3).says("not approved").says("failed (`false`)");
     assert_eq!(sandbox.on_branch("a.txt"), None);
-    sandbox.sdd(&["run"]).expect(3).says("pass --test again");
+    sandbox.sdd(&["run"]).expect(3).says("failed (`false`)");
     answer(&sandbox, "blocked", "skip");
     sandbox.sdd(&["run"]).expect(3).says("not approved");
 }
