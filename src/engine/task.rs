@@ -229,6 +229,11 @@ impl Task {
         self.attempt.as_ref().filter(|_| self.end.is_none())
     }
 
+    /// The uncommitted work that its last implementer left.
+    pub fn draft(&self) -> Option<Sha> {
+        self.in_hand()?.work.as_ref()?.draft
+    }
+
     pub fn is_landed(&self) -> bool {
         matches!(self.end, Some(End::Landed(_)))
     }

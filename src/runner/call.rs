@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::collect::{collect, restore};
+use super::collect::{collect, restore, restore_rest};
 use super::pool::guard_of;
 use super::site::Site;
 use super::slot::{Slot, State};
@@ -210,8 +210,9 @@ pub(super) fn millis(duration: std::time::Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// Collects what an implementer left when its runner died: from its worktree, or else from its last commit.
-pub fn salvage(site: &Site, slot: &mut Slot, guard: &Guard, cancel: &Cancel) -> Result<Reply> {
+/// Collects what an implementer left when its runner died: from its worktree, or else from its last commit and the
+/// `draft` that it was given.
+pub fn salvage(site: &Site, slot: &mut Slot, guard: &Guard, draft: Option<Sha>, cancel: &Cancel) -> Result<Reply> {
     let (repo, live) = (site.repo(), names::live(&site.name, guard.key, guard.call));
     let is_ours = |left: Guard| (&left.run, left.key, left.call) == (&guard.run, guard.key, guard.call);
     let was_here = guard_of(repo, slot.number).is_some_and(is_ours);
@@ -224,9 +225,10 @@ pub fn salvage(site: &Site, slot: &mut Slot, guard: &Guard, cancel: &Cancel) -> 
     {
         repo.set_ref(&live, head)?;
     }
-    let committed = repo.find_ref(&live)?;
+    let committed = repo.find_ref(&live)?.filter(|&commit| commit != guard.start);
     if let Some(commit) = committed.filter(|_| !intact) {
         slot.enter(site, commit, cancel)?;
+        draft.into_iter().try_for_each(|draft| restore_rest(site, slot, draft, commit))?;
     }
     let work = (intact || committed.is_some()).then(|| collect(site, slot, guard, None, cancel)).transpose()?;
     Ok(Reply { called: Called::interrupted(Role::Implementer), response: None, work })

@@ -203,3 +203,13 @@ pub fn restore(site: &Site, slot: &mut Slot, guard: &Guard, work: &Work) -> Resu
     }
     Ok(())
 }
+
+/// Puts back into a worktree at `commit` those files of a draft that no commit has changed since the draft was made.
+pub fn restore_rest(site: &Site, slot: &mut Slot, draft: Sha, commit: Sha) -> Result<()> {
+    let repo = site.repo();
+    let under = repo.read_commit(draft)?.parents.first().copied().unwrap_or(commit);
+    let since: BTreeSet<_> = repo.changes(under, commit)?.iter().map(|change| change.path()).collect();
+    let mut rest = repo.changes(under, draft)?;
+    rest.retain(|change| !since.contains(&change.path()));
+    slot.lay_out(repo.edit_tree(Some(commit), &rest)?)
+}

@@ -50,8 +50,9 @@ pub fn prepare(
         }
         Job::Salvage => {
             let (lease, guard) = (pool.lease(key, None, |_| true)?, call::guard_for(run, settings, key));
+            let draft = run[key].draft();
             Box::new(move |site, cancel, _| {
-                Ok(Outcome::Called(call::salvage(site, &mut lease.slot(), &guard, cancel)?.into()))
+                Ok(Outcome::Called(call::salvage(site, &mut lease.slot(), &guard, draft, cancel)?.into()))
             })
         }
         Job::CatchUp { heads } => {

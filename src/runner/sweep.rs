@@ -106,7 +106,7 @@ fn take_work(workspace: &Arc<Workspace>, slot: &mut Slot, found: &Guard, force: 
         return Ok(true);
     }
     if !found.by_hand {
-        let reply = call::salvage(&site, slot, &guard, &cancel)?;
+        let reply = call::salvage(&site, slot, &guard, journal.run()[key].draft(), &cancel)?;
         ledger.update(&mut journal, |journal| {
             engine::salvaged(journal, key, reply);
             Ok(())

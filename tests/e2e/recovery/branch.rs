@@ -100,7 +100,6 @@ fn a_deleted_branch_is_made_again() {
     held_at(&sandbox, "implementer:2", "").kill();
     delete();
     wipe(&sandbox);
-    fs::remove_file(sandbox.dir.join("agent/marks/held")).unwrap();
     let runner = held_at(&sandbox, "final-reviewer:final", "");
     delete();
     sandbox.mark("go");

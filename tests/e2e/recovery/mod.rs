@@ -31,6 +31,7 @@ fn project(tasks: &[Task]) -> Sandbox {
 /// Starts a run, and returns once the call `ROLE:TASK` has run `work`. That call then waits for the mark `go`.
 #[track_caller]
 fn held_at(sandbox: &Sandbox, call: &str, work: &str) -> Live {
+    fs::remove_file(sandbox.dir.join("agent/marks/held")).ok();
     sandbox.agent(&format!("if [ $SDD_ROLE:$SDD_TASK = {call} ]; then\n{work}\nmark held; await go; fi"));
     let mut runner = sandbox.spawn(&["run", PLAN]);
     sandbox.wait_until(|| sandbox.is_marked("held") || !runner.is_running());

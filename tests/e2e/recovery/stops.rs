@@ -90,6 +90,20 @@ fn without_worktrees_and_scratch_an_agents_commits_go_on_and_nothing_is_redone()
 }
 
 #[test]
+fn a_recorded_draft_outlives_the_next_call_and_its_worktree() {
+    for (second, expected) in [("", "draft\n"), ("echo more >>a.txt; git add a.txt; git commit -qm A", "draft\nmore\n")]
+    {
+        let sandbox = project(&[task("1").files(&["a.txt", "b.txt"])]);
+        held_at(&sandbox, "implementer:1", "echo draft | tee a.txt >b.txt").kill();
+        held_at(&sandbox, "implementer:1", second).kill();
+        fs::remove_dir_all(sandbox.home.join(".local/state/git-sdd")).unwrap();
+        sandbox.sdd(&["run"]).expect(0);
+        assert_eq!(sandbox.on_branch("a.txt").unwrap(), format!("{expected}task 1 round 0\n"));
+        assert_eq!(sandbox.on_branch("b.txt").unwrap(), "draft\ntask 1 round 0\n");
+    }
+}
+
+#[test]
 fn a_commit_that_no_hook_saw_outlives_its_worktrees_folder() {
     let sandbox = project(&chain(1));
     held_at(&sandbox, "implementer:1", &HALF_WAY.replace("git commit", "git -c core.hooksPath= commit")).kill();
