@@ -136,6 +136,10 @@ impl Dispatcher<'_, '_> {
         for (key, job) in turn.start {
             self.start(key, job)?;
         }
+        if self.engine.stopped().is_some() {
+            // A job may be waiting for a worktree whose setup is still running in the background.
+            self.background.cancel();
+        }
         turn.cancel.iter().filter_map(|key| self.running.get(key)).for_each(Cancel::cancel);
         records.iter().for_each(|record| self.observer.record(self.engine.run(), record));
         Ok(turn.wake)

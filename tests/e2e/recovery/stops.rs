@@ -80,6 +80,17 @@ fn a_signal_during_setup_or_tests_blames_nobody() {
 }
 
 #[test]
+fn a_signal_ends_the_setup_of_a_worktree_that_is_being_warmed_up() {
+    let sandbox = project(&[crate::support::task("1"), crate::support::task("2")]);
+    sandbox.config(&format!("{PLAIN}setup = '[ $SDD_SLOT = 1 ] || {{ touch ~/warming; sleep 600; }}'"));
+    sandbox.agent("mark working; await never");
+    let mut runner = sandbox.spawn(&["run", PLAN]);
+    sandbox.wait_until(|| sandbox.is_marked("working") && sandbox.home.join("warming").exists());
+    runner.signal(Signal::INT);
+    runner.wait().expect(130);
+}
+
+#[test]
 fn without_worktrees_and_scratch_an_agents_commits_go_on_and_nothing_is_redone() {
     let sandbox = project(&chain(2));
     held_at(&sandbox, "implementer:2", HALF_WAY).kill();
