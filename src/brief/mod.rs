@@ -33,6 +33,8 @@ pub struct Setting<'a> {
     /// The agent has had the whole brief before.
     pub resumed: bool,
     pub setup_failure: Option<String>,
+    /// The files whose unfinished changes could not be put back.
+    pub unrestored: Vec<String>,
 }
 
 impl Brief {
@@ -54,6 +56,7 @@ impl Brief {
         }
         facts["worktree"] = worktree.into();
         facts["setup_failure"] = setting.setup_failure.clone().into();
+        facts["unrestored"] = setting.unrestored.clone().into();
         workspace.prompts.render(if setting.resumed { "resume.md" } else { &self.template }, &facts)
     }
 }

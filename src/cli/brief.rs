@@ -26,6 +26,12 @@ pub fn run(args: Args) -> Result<Exit> {
     let calling = Calling { role, round: 0, tier: settings.tier_for(&run, key, role), agent: String::new() };
     let call = Call { calling, head: run.tip, base: run.tip, matter: None, items: Vec::new() };
     let brief = Brief::for_call(&workspace.repo, &run, settings, plan.as_ref(), key, &call);
-    let setting = Setting { worktree: Path::new("."), scratch: None, resumed: false, setup_failure: None };
+    let setting = Setting {
+        worktree: Path::new("."),
+        scratch: None,
+        resumed: false,
+        setup_failure: None,
+        unrestored: Vec::new(),
+    };
     out::print(&text::plain(&brief.render(&workspace, &setting)?)).map(|()| Exit::Done)
 }

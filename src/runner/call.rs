@@ -94,12 +94,15 @@ pub fn call(
     let (guard, role) = (&order.guard, order.call.calling.role);
     // The agent may be the one to mend a setup that fails, so it is told and the tests will judge.
     let setup_failure = slot.enter(site, order.call.head, cancel)?;
+    let mut unrestored = Vec::new();
     if role.writes() {
-        order.work.iter().try_for_each(|work| restore(site, slot, guard, work))?;
+        if let Some(work) = &order.work {
+            unrestored = restore(site, slot, guard, work)?;
+        }
         guard.write(&slot.worktree()?.git_dir)?;
     }
     slot.state = State::Unknown;
-    let (mut called, mut response) = ask(site, slot, order, setup_failure, cancel, activity)?;
+    let (mut called, mut response) = ask(site, slot, order, setup_failure, unrestored, cancel, activity)?;
     if matches!(called.end, CallEnd::Failed(_))
         && let Err(full) = site.check_room()
     {
@@ -127,6 +130,7 @@ fn ask(
     slot: &Slot,
     order: &Order,
     setup_failure: Option<String>,
+    unrestored: Vec<String>,
     cancel: &Cancel,
     activity: &(dyn Fn(&str) + Sync),
 ) -> Result<(Called, Option<Response>)> {
@@ -143,6 +147,7 @@ fn ask(
         scratch: Some(&scratch),
         resumed: resume.is_some(),
         setup_failure,
+        unrestored,
     };
     let prompt = order.brief.render(workspace, &setting)?;
 

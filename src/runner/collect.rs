@@ -178,30 +178,27 @@ impl Collector<'_> {
 }
 
 /// Puts unfinished work back into a worktree at `guard.start`, uncommitted, with any saved file that is now in scope.
-pub fn restore(site: &Site, slot: &mut Slot, guard: &Guard, work: &Work) -> Result<()> {
+/// Returns the files that are left as they are, because the work on them conflicts with what was merged in since.
+pub fn restore(site: &Site, slot: &mut Slot, guard: &Guard, work: &Work) -> Result<Vec<String>> {
     let repo = site.repo();
-    let Some(draft) = work.draft else { return Ok(()) };
+    let Some(draft) = work.draft else { return Ok(Vec::new()) };
     let draft = repo.read_commit(draft)?;
     let under = draft.parents.first().copied().unwrap_or(guard.start);
-    let mut trees = vec![draft.tree];
+    let mut tree = draft.tree;
     // Saved strays stay in the clone that saved them.
     if let Some(saved) = work.saved.filter(|&saved| repo.has_commit(saved)) {
-        let (allowed, _) = sift(repo.changes(draft.tree, saved)?, &guard.scope.matcher());
-        let strays: Vec<_> = allowed
-            .into_iter()
-            .filter(|change| work.removed.contains(&change.path()) || work.strays.contains(&change.path()))
-            .collect();
-        trees.insert(0, repo.edit_tree(Some(draft.tree), &strays)?);
+        let (mut allowed, _) = sift(repo.changes(tree, saved)?, &guard.scope.matcher());
+        allowed.retain(|change| work.removed.contains(&change.path()) || work.strays.contains(&change.path()));
+        tree = repo.edit_tree(Some(tree), &allowed)?;
     }
-    for tree in trees {
-        let merged = (under != guard.start)
-            .then(|| repo.merge(guard.start, repo.commit_aside(tree, &[under], "Unfinished work")?));
-        let merged = merged.transpose()?;
-        if merged.as_ref().is_none_or(|merge| merge.conflicts.is_empty()) {
-            return slot.lay_out(merged.map_or(tree, |merge| merge.tree));
-        }
+    if under == guard.start {
+        return slot.lay_out(tree).map(|()| Vec::new());
     }
-    Ok(())
+    let merge = repo.merge(guard.start, repo.commit_aside(tree, &[under], "Unfinished work")?)?;
+    let mut clean = repo.changes(guard.start, merge.tree)?;
+    clean.retain(|change| !merge.conflicts.contains(&change.path()));
+    slot.lay_out(repo.edit_tree(Some(guard.start), &clean)?)?;
+    Ok(merge.conflicts)
 }
 
 /// Puts back into a worktree at `commit` those files of a draft that no commit has changed since the draft was made.

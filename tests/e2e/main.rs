@@ -7,6 +7,7 @@ mod support;
 mod by_hand;
 mod check;
 mod clones;
+mod combinations;
 mod corpus;
 mod demo;
 mod detect;

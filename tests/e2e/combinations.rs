@@ -1,0 +1,32 @@
+//! Where two rules meet: drafts and conflicts, held tasks and their siblings, the user's answers and later reviews.
+
+use crate::support::*;
+
+const BARE: &str = "preflight = false\nfinal_review = false\n";
+
+fn prompts(sandbox: &Sandbox, role: &str, task: &str) -> Vec<String> {
+    sandbox.calls_of(role).into_iter().filter(|call| call.task == task).map(|call| call.prompt).collect()
+}
+
+#[test]
+fn a_conflict_in_one_file_does_not_cost_the_rest_of_a_draft() {
+    let sandbox = Sandbox::new();
+    sandbox.config(&format!("{BARE}[scope]\nalways = ['LOG']\n"));
+    sandbox.commit_file("LOG", "start\n");
+    sandbox.plan(&[task("1"), task("2")]);
+    sandbox.agent(
+        r#"case $SDD_ROLE:$SDD_TASK:$(nth) in
+        implementer:1:1) await asked; echo one >LOG; work; reply '{"status": "DONE"}' ;;
+        implementer:2:1) echo draft >2.txt; echo two >LOG; echo mine >1.txt; echo stray >extra.txt
+            reply '{"status": "NEEDS_CONTEXT", "needs_files": ["1.txt", "extra.txt"], "session": "s"}' ;;
+        arbiter:2:1) mark asked ;;
+        implementer:2:2) reply '{"status": "DONE"}' ;;
+        esac"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("2.txt").as_deref(), Some("draft\n"));
+    assert_eq!(sandbox.on_branch("extra.txt").as_deref(), Some("stray\n"));
+    assert_eq!(sandbox.on_branch("1.txt").unwrap(), "task 1 round 0\n");
+    let prompt = &prompts(&sandbox, "implementer", "2")[1];
+    assert!(prompt.contains("could not be put back: 1.txt, LOG"), "{prompt}");
+}
