@@ -104,6 +104,9 @@ fn hand_in(args: &Args, workspace: &Workspace, access: &mut Access, desk: &mut D
         let (paths, id) = (some_of(&work.removed), word(&task.id));
         out::warn(&format!("left out, as not among the task's files: {paths}; `git sdd allow {id} PATH...` adds them"));
     }
+    if !work.rescued.is_empty() {
+        out::warn(&crate::ui::story::rescued(&work.rescued));
+    }
     access.update(|journal| {
         let (run, settings) = (journal.run(), &workspace.settings);
         // A live runner may have merged the run branch in meanwhile, and this work would undo that.

@@ -367,6 +367,12 @@ pub struct Work {
     /// Out-of-scope paths for which the hook refused a commit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rejected: Vec<String>,
+    /// Repositories that were left inside the worktree, and moved to `rescued/`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rescued: Vec<String>,
+    /// Those of them that may have held some of the task's own files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missed: Vec<String>,
     /// Declared files that exist but that git ignores.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignored: Vec<String>,

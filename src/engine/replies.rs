@@ -76,6 +76,11 @@ pub(super) fn take_audit(journal: &mut Journal, key: Key, work: &Work) {
         let text = format!("Commits changed these files outside the task's list, so the changes were taken out.{kept}");
         journal.raise(key, Item::new(Kind::Stray, text).on(work.strays.clone()));
     }
+    if !work.missed.is_empty() {
+        let text = "A git repository of its own cannot be committed, so it was moved to `rescued/`, beside the worktree. \
+            Put the task's files there again, without a `.git`.";
+        journal.raise(key, Item::new(Kind::Stray, text).on(work.missed.clone()));
+    }
     if !work.unresolved.is_empty() {
         journal.raise(key, Item::new(Kind::Conflict, "Conflict markers remain.").on(work.unresolved.clone()));
     }

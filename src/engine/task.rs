@@ -67,6 +67,8 @@ pub enum Incident {
     Denied(String),
     /// Out-of-scope paths, and the commit that keeps them.
     Saved(Sha, Vec<String>),
+    /// Repositories that were moved out of the worktree.
+    Rescued(Vec<String>),
     /// Why the user passed over a missing feature.
     Bypassed(String),
 }
@@ -274,8 +276,9 @@ impl Task {
             Event::Calling(calling) => self.calling = Some(calling.clone()),
             Event::Called(called) => self.count(called),
             Event::Tested(test) if test.flaky => self.incidents.push(Incident::Flaky(test.command.clone())),
-            Event::Worked(Work { saved: Some(saved), strays, removed, .. }) => {
-                self.incidents.push(Incident::Saved(*saved, [&strays[..], removed].concat()));
+            Event::Worked(Work { saved, strays, removed, rescued, .. }) => {
+                self.incidents.extend(saved.map(|saved| Incident::Saved(saved, [&strays[..], removed].concat())));
+                self.incidents.extend((!rescued.is_empty()).then(|| Incident::Rescued(rescued.clone())));
             }
             Event::Declined { bypass: Some(reason), .. } => self.incidents.push(Incident::Bypassed(reason.clone())),
             Event::Explored { summary } => self.explored = Some(summary.clone()),

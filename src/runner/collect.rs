@@ -10,7 +10,7 @@ use crate::engine::event::Work;
 use crate::git::{Sha, Worktree};
 use crate::guard::Guard;
 use crate::guard::audit::{audit, sift};
-use crate::plan::Matcher;
+use crate::plan::{Matcher, overlap};
 use crate::process::{Cancel, Ended, Job};
 use crate::trailers::defuse;
 
@@ -24,6 +24,7 @@ struct Collector<'a> {
     matcher: Matcher,
     strays: BTreeSet<String>,
     removed: BTreeSet<String>,
+    rescued: Vec<String>,
     saved: Option<Sha>,
     /// The refs that keep the files as they were before the user's hooks ran, until a commit succeeds.
     precautions: Vec<String>,
@@ -51,6 +52,7 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
         matcher: guard.scope.matcher(),
         strays,
         removed,
+        rescued: Vec::new(),
         saved: None,
         precautions: Vec::new(),
     };
@@ -82,9 +84,9 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
         site.keep(guard.key, head)?;
     }
     let ignored = collector.ignored(work.tree)?;
-    let Collector { slot, strays, removed, saved, .. } = collector;
+    let Collector { slot, strays, removed, rescued, saved, .. } = collector;
     slot.state = if work.exact && !work.pending && head == work.head { State::Clean(head) } else { State::Soiled };
-    Ok(Work {
+    let mut work = Work {
         head,
         content: site.content(head)?,
         draft,
@@ -92,16 +94,28 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
         removed: removed.difference(&strays).cloned().collect(),
         strays: strays.into_iter().collect(),
         rejected: Guard::rejected(&slot.worktree()?.git_dir),
+        rescued: Vec::new(),
+        missed: Vec::new(),
         ignored,
         unresolved,
         refused: message.is_some() && work.pending && !cancel.is_cancelled(),
-    })
+    };
+    note_rescued(&mut work, guard, rescued);
+    Ok(work)
+}
+
+/// Adds the repositories that a snapshot moved out of the worktree.
+pub fn note_rescued(work: &mut Work, guard: &Guard, folders: Vec<String>) {
+    let in_scope = |folder: &&String| overlap(&guard.scope.paths, std::slice::from_ref(folder));
+    work.missed.extend(folders.iter().filter(in_scope).cloned());
+    work.rescued.extend(folders);
 }
 
 impl Collector<'_> {
     fn look(&mut self) -> Result<Audited> {
         let repo = self.site.repo();
-        let Snapshot { head, tree, beyond } = self.slot.snapshot(self.site, Some(&self.matcher))?;
+        let Snapshot { head, tree, beyond, rescued } = self.slot.snapshot(self.site, Some(&self.matcher))?;
+        self.rescued.extend(rescued);
         let audited = audit(repo, self.guard.start, head, &self.matcher)?;
         let uncommitted = repo.changes(head, tree)?;
         let dirty = !uncommitted.is_empty();

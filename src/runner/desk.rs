@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::collect::{collect, restore};
+use super::collect::{collect, note_rescued, restore};
 use super::pool::{self, guard_of, lock_slot};
 use super::site::Site;
 use super::slot::{Slot, Snapshot};
@@ -172,8 +172,9 @@ impl Desk {
 
     /// Audits the work and commits what is in scope. What is not stays in the worktree.
     pub fn collect(&mut self, message: &str, cancel: &Cancel) -> Result<Work> {
-        let before = self.snapshot()?.tree;
-        let work = collect(&self.site, &mut self.slot, &self.guard, Some(message), cancel)?;
+        let Snapshot { tree: before, rescued, .. } = self.snapshot()?;
+        let mut work = collect(&self.site, &mut self.slot, &self.guard, Some(message), cancel)?;
+        note_rescued(&mut work, &self.guard, rescued);
         if self.site.hooks.user_checks_commits {
             // The user's hooks were shown the work without its strays, and one that failed may have dropped any of it.
             let (repo, kept) = (self.site.repo(), work.draft.unwrap_or(work.head));

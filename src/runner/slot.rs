@@ -41,6 +41,8 @@ pub struct Snapshot {
     pub tree: Sha,
     /// Uncommitted changes inside submodules. No tree can hold them, so they are saved already.
     pub beyond: Vec<String>,
+    /// The repositories that were inside it, and are now in `rescued/`.
+    pub rescued: Vec<String>,
 }
 
 impl Slot {
@@ -160,7 +162,7 @@ impl Slot {
     /// Puts whatever may be nowhere else under a ref.
     pub fn rescue(&mut self, site: &Site) -> Result<()> {
         if self.state == State::Unknown && self.worktree.is_some() {
-            let (repo, Snapshot { head, tree, beyond }) = (site.repo(), self.snapshot(site, None)?);
+            let (repo, Snapshot { head, tree, beyond, .. }) = (site.repo(), self.snapshot(site, None)?);
             if tree != repo.read_commit(head)?.tree {
                 site.save(repo.commit_aside(tree, &[head], &format!("Changes found in {}", self.name))?)?;
                 self.state = State::Soiled;
@@ -181,14 +183,14 @@ impl Slot {
         let wanted = |path: &str| {
             !self.provisions.covers(path) || (!path.ends_with('/') && scope.is_some_and(|scope| scope.allows(path)))
         };
-        let (head, files) = changed_files(site, worktree, wanted)?;
+        let Survey { head, files, folders: rescued } = changed_files(site, worktree, wanted)?;
         let head = head.or(self.provisions.at).map_or_else(|| site.repo().head(), Ok)?;
         let tree = if files.is_empty() { site.repo().read_commit(head)?.tree } else { worktree.snapshot(&files)? };
         // An agent may have added a repository of its own, which no list names.
         let since = self.provisions.at.and_then(|at| site.repo().changes(at, tree).ok()).unwrap_or_default();
         let any = submodules::are_listed(worktree) || since.iter().filter_map(|it| it.new).any(Entry::is_submodule);
         let beyond = if any { submodules::save(site, worktree, &self.provisions)? } else { Vec::new() };
-        Ok(Snapshot { head, tree, beyond })
+        Ok(Snapshot { head, tree, beyond, rescued })
     }
 
     /// Makes the files those of `tree`, as uncommitted changes.
@@ -219,18 +221,15 @@ pub(super) fn turn_at_worktrees(repo: &Repo) -> Result<Lock> {
 }
 
 /// A worktree's HEAD and its `wanted` changes. No commit can hold a repository inside it, so that is moved aside.
-pub(super) fn changed_files(
-    site: &Site,
-    worktree: &Worktree,
-    wanted: impl Fn(&str) -> bool,
-) -> Result<(Option<Sha>, Vec<Vec<u8>>)> {
+pub(super) fn changed_files(site: &Site, worktree: &Worktree, wanted: impl Fn(&str) -> bool) -> Result<Survey> {
     worktree.unjam();
-    let Survey { head, mut files, folders } = worktree.survey(false)?;
+    let Survey { head, mut files, mut folders } = worktree.survey(false)?;
     files.retain(|path| wanted(&String::from_utf8_lossy(path)));
-    for folder in folders.iter().filter(|folder| wanted(folder)) {
+    folders.retain(|folder| wanted(folder));
+    for folder in &folders {
         set_aside(site, &worktree.path.join(folder))?;
     }
-    Ok((head, files))
+    Ok(Survey { head, files, folders })
 }
 
 /// Moves a folder that cannot be put under a ref to `rescued/`, where nothing removes it.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::provision::Provisions;
 use super::site::Site;
 use super::slot::{changed_files, set_aside};
-use crate::git::{Submodule, Worktree};
+use crate::git::{Submodule, Survey, Worktree};
 use crate::ledger::names;
 
 pub(super) const LIST: &str = ".gitmodules";
@@ -75,7 +75,9 @@ pub(super) fn save(site: &Site, worktree: &Worktree, provisions: &Provisions) ->
             }
             return Ok(());
         };
-        let (head, files) = changed_files(site, &inside, |path| !provisions.covers(&format!("{prefix}{path}")))?;
+        let Survey { head, files, folders } =
+            changed_files(site, &inside, |path| !provisions.covers(&format!("{prefix}{path}")))?;
+        paths.extend(folders.iter().map(|folder| format!("{prefix}{folder}")));
         let mut tips = Vec::from_iter(head);
         if !files.is_empty() {
             tips.push(submodule.commit_aside(inside.snapshot(&files)?, head, &format!("Changes found in {prefix}"))?);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::story::{subject, waived};
+use super::story::{rescued, subject, waived};
 use super::text::{one_line, some_of};
 use crate::engine::item::{Kind, Settlement, Tracked};
 use crate::engine::task::{End, Incident, Task};
@@ -89,6 +89,7 @@ fn facts<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = Fact> + 'a {
         Incident::Denied(denial) => (Sort::Denied, denial.clone(), None),
         Incident::Bypassed(reason) if reason.is_empty() => (Sort::Bypassed, "no reason was given".into(), None),
         Incident::Bypassed(reason) => (Sort::Bypassed, reason.clone(), None),
+        Incident::Rescued(folders) => (Sort::Strays, rescued(folders), None),
         Incident::Saved(commit, paths) => {
             let what = if paths.is_empty() { "the worktree as it was left".into() } else { some_of(paths) };
             (Sort::Strays, what, Some(names::saved(run.name(), *commit)))

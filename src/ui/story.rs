@@ -19,7 +19,7 @@ pub fn subject(run: &Run, key: Key) -> String {
 pub fn is_news(event: &Event) -> bool {
     match event {
         Event::Called(called) => called.end != CallEnd::Responded || !called.denials.is_empty(),
-        Event::Worked(work) => !(work.rejected.is_empty() && work.removed.is_empty()),
+        Event::Worked(work) => !(work.rejected.is_empty() && work.removed.is_empty() && work.rescued.is_empty()),
         Event::Settled { settlement, .. } => {
             !matches!(settlement, Settlement::Rechecked | Settlement::Noted | Settlement::Dropped)
         }
@@ -193,6 +193,10 @@ fn call_end(called: &Called) -> String {
     format!("{} {end}; {}{model}, {}{denials}", called.role, duration(called.millis), called.usage)
 }
 
+pub fn rescued(folders: &[String]) -> String {
+    format!("moved to `rescued/`, beside the worktrees, as no commit can hold a repository: {}", some_of(folders))
+}
+
 fn worked(work: &Work) -> String {
     let paths = [
         ("the hook rejected a commit of", &work.rejected),
@@ -202,6 +206,7 @@ fn worked(work: &Work) -> String {
     let paths = paths.into_iter().filter(|(_, paths)| !paths.is_empty());
     let mut parts: Vec<_> = paths.map(|(what, paths)| format!("{what} {}", some_of(paths))).collect();
     parts.extend(work.saved.map(|saved| format!("all of it is saved as {}", saved.short())));
+    parts.extend((!work.rescued.is_empty()).then(|| rescued(&work.rescued)));
     parts.extend(work.draft.map(|draft| format!("unfinished work is kept as {}", draft.short())));
     parts.push(format!("HEAD is {}", work.head.short()));
     parts.join("; ")

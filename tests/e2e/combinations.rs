@@ -30,3 +30,20 @@ fn a_conflict_in_one_file_does_not_cost_the_rest_of_a_draft() {
     let prompt = &prompts(&sandbox, "implementer", "2")[1];
     assert!(prompt.contains("could not be put back: 1.txt, LOG"), "{prompt}");
 }
+
+#[test]
+fn a_repository_inside_the_scope_starts_a_round_and_one_outside_is_reported() {
+    let sandbox = Sandbox::new();
+    sandbox.config(BARE);
+    sandbox.plan(&[task("1").files(&["app/main.txt"])]);
+    sandbox.agent(
+        r#"[ "$SDD_ROLE:$SDD_ROUND" != implementer:0 ] || for folder in app reference; do
+            mkdir $folder; echo x >$folder/x; git -c core.hooksPath= init -q $folder
+        done"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0).says("reference/").says("rescued/");
+    assert_eq!(sandbox.trace(), ["implementer:1:0", "implementer:1:1", "reviewer:1:1"]);
+    assert!(sandbox.prompt(1).contains("app/: A git repository"), "{}", sandbox.prompt(1));
+    assert!(sandbox.on_branch("app/main.txt").is_some());
+    sandbox.sdd(&["report"]).expect(0).says("reference/");
+}

@@ -275,6 +275,8 @@ impl World {
                 strays,
                 removed,
                 rejected,
+                rescued: Vec::new(),
+                missed: Vec::new(),
                 ignored,
                 unresolved,
                 refused: false,
