@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::roll::{abridge, may_hold};
 use super::site::{HOOK_LOG, Site};
 use super::slot::{Slot, Snapshot, State};
 use crate::engine::event::Work;
@@ -91,9 +92,9 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
         content: site.content(head)?,
         draft,
         saved,
-        removed: removed.difference(&strays).cloned().collect(),
-        strays: strays.into_iter().collect(),
-        rejected: Guard::rejected(&slot.worktree()?.git_dir),
+        removed: abridge(removed.difference(&strays).cloned()),
+        strays: abridge(strays),
+        rejected: abridge(Guard::rejected(&slot.worktree()?.git_dir)),
         rescued: Vec::new(),
         missed: Vec::new(),
         ignored,
@@ -202,7 +203,7 @@ pub fn restore(site: &Site, slot: &mut Slot, guard: &Guard, work: &Work) -> Resu
     // Saved strays stay in the clone that saved them.
     if let Some(saved) = work.saved.filter(|&saved| repo.has_commit(saved)) {
         let (mut allowed, _) = sift(repo.changes(tree, saved)?, &guard.scope.matcher());
-        allowed.retain(|change| work.removed.contains(&change.path()) || work.strays.contains(&change.path()));
+        allowed.retain(|change| may_hold(&work.removed, &change.path()) || may_hold(&work.strays, &change.path()));
         tree = repo.edit_tree(Some(tree), &allowed)?;
     }
     if under == guard.start {

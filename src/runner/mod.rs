@@ -22,6 +22,7 @@ pub mod planner;
 pub mod pool;
 mod provision;
 pub mod queue;
+mod roll;
 pub mod session;
 pub mod site;
 pub mod slot;

@@ -47,3 +47,23 @@ fn a_repository_inside_the_scope_starts_a_round_and_one_outside_is_reported() {
     assert!(sandbox.on_branch("app/main.txt").is_some());
     sandbox.sdd(&["report"]).expect(0).says("reference/");
 }
+
+#[test]
+fn a_flood_of_strays_is_saved_whole_and_recorded_in_short() {
+    let sandbox = Sandbox::new();
+    sandbox.config(BARE);
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(
+        r#"if [ "$SDD_ROLE:$(nth)" = implementer:1 ]; then
+            mkdir modules; n=0
+            while [ $((n += 1)) -le 1000 ]; do : >modules/file-$n; : >loose-$n; done
+            reply '{"status": "NEEDS_CONTEXT", "needs_files": ["modules/file-999", "loose-999"]}'
+        elif [ "$SDD_ROLE" = implementer ]; then reply '{"status": "DONE"}'; fi"#,
+    );
+    let events = sandbox.sdd(&["run", PLAN, "--json"]).expect(0).stdout;
+    let longest = events.lines().map(str::len).max().unwrap();
+    assert!(longest < 4_000, "an event of {longest} bytes");
+    assert!(sandbox.on_branch("modules/file-999").is_some() && sandbox.on_branch("loose-999").is_some());
+    let saved = sandbox.git(&["log", "--format=", "--name-only", "--glob=refs/sdd/saved", "^main"]);
+    assert!(saved.lines().count() >= 2_000);
+}
