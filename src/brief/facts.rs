@@ -78,6 +78,8 @@ fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: R
         let template = kind.prompt.clone().unwrap_or_else(|| format!("{name}.md"));
         Some(json!({"name": name, "template": template, "fields": plan::fields(text?, &kind.marker)}))
     });
+    let named = |&key: &Key| format!("task {} ({})", run[key].def.id, run[key].def.title);
+    let is_red = |&&below: &&Key| run[below].attempt.as_ref().is_some_and(|attempt| attempt.red);
     json!({
         "role": role,
         "plan": plan.map(|plan| json!({
@@ -97,7 +99,7 @@ fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: R
             "text": text.map(str::trim),
             "context": written.map(|task| task.context.trim()),
             "position": index.map(|index| index + 1),
-            "needs": task.def.needs.iter().map(|&need| format!("task {} ({})", run[need].def.id, run[need].def.title)).collect::<Vec<_>>(),
+            "needs": task.def.needs.iter().map(named).collect::<Vec<_>>(),
             "is_final": key == Key::WHOLE,
             "is_merge": task.import.is_some(),
             "kind": kind,
@@ -109,6 +111,7 @@ fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: R
         "rounds": ROUNDS,
         "reports": attempt.map(|attempt| &attempt.reports),
         "claims_red": attempt.is_some_and(|attempt| attempt.claims_red()),
+        "red_below": attempt.map(|attempt| attempt.on.iter().filter(is_red).map(named).collect::<Vec<_>>()),
         "mishap": task.mishap,
     })
 }

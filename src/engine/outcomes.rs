@@ -3,7 +3,7 @@
 use super::event::{CallEnd, Called, Event, Key, Millis, Purpose, TestRun};
 use super::item::{Item, Kind, Topic};
 use super::job::{Call, Job, Outcome, Reply};
-use super::train::{Car, CarState};
+use super::train::{CONFLICT, Car, CarState};
 use super::{Engine, Stop, replies};
 
 /// How long to leave the run branch alone after finding it checked out.
@@ -31,7 +31,11 @@ impl Engine {
             (Job::Call(call), Outcome::Called(reply)) => self.take_reply(key, Some(&call), *reply, current),
             (_, Outcome::Called(reply)) => self.take_reply(key, None, *reply, current),
             (_, Outcome::CaughtUp { base, head, content, conflicts }) if current => {
-                self.journal.record(key, Event::CaughtUp { base, head, content, conflicts });
+                self.journal.record(key, Event::CaughtUp { base, head, content, conflicts: conflicts.clone() });
+                // A held task catches up with no call to follow, and its markers must not reach the gates.
+                if !conflicts.is_empty() && self.run()[key].in_hand().is_some_and(|attempt| !attempt.due) {
+                    self.journal.raise(key, Item::new(Kind::Conflict, CONFLICT).on(conflicts));
+                }
             }
             (_, Outcome::Tested(test)) => self.take_test(key, test, current),
             (Job::Merge { onto, .. }, Outcome::Merged { landings, content }) => {
@@ -148,7 +152,13 @@ impl Engine {
                 self.journal.ask(key, Topic::Baseline, text, Vec::new());
             }
             Purpose::Task if claims_red => self.journal.record(key, Event::Proven { head: test.commit, red: true }),
-            Purpose::Task => drop(self.journal.raise(key, Item::new(Kind::Tests, "The tests fail."))),
+            Purpose::Task => {
+                self.journal.raise(key, Item::new(Kind::Tests, "The tests fail."));
+                // The fault may lie in the unlanded work that it started on, and be mended there by now.
+                if self.run()[key].in_hand().is_some_and(|attempt| !attempt.on.is_empty()) {
+                    self.journal.record(key, Event::Behind);
+                }
+            }
             Purpose::Fresh => {
                 let text = "The tests fail in a fresh worktree. A file that they need may be ignored by git or never committed.";
                 self.journal.raise(key, Item::new(Kind::Tests, text));

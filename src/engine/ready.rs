@@ -67,6 +67,8 @@ pub(super) fn readiness(run: &Run, settings: &Settings, key: Key) -> Readiness {
     let mut on = BTreeSet::new();
     let shared = unlanded(earlier(run, key)).map(|other| (other, false));
     for (other, may_lead) in shared.chain(unlanded(needed(run, key)).map(|other| (other, ahead))) {
+        // A red task has not passed the tests, so it leads only once a reviewer has confirmed that it may be red.
+        let may_lead = may_lead && run[other].in_hand().is_some_and(|attempt| !attempt.red);
         if !(is_sound(other) && (may_lead || is_held(run, settings, other))) {
             return Readiness::Wait;
         }

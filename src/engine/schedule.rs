@@ -224,8 +224,14 @@ impl Engine {
         if waits || run.active.iter().any(by_hand) {
             return;
         }
-        let held = run.active.iter().copied().filter(|&key| ready::is_held(run, &self.settings, key));
-        if let Some(key) = held.max_by_key(|&key| run[key].def.wave) {
+        let held: Vec<_> = run.active.iter().copied().filter(|&key| ready::is_held(run, &self.settings, key)).collect();
+        // What makes its tests pass may have landed beside it.
+        let is_behind = |&key: &Key| {
+            run.foundations(key).is_empty() && run[key].in_hand().is_some_and(|attempt| attempt.base != run.tip)
+        };
+        if let Some(key) = held.iter().copied().find(is_behind) {
+            self.catch_up(key);
+        } else if let Some(key) = held.into_iter().max_by_key(|&key| run[key].def.wave) {
             let text = "This task leaves a test failing on purpose, and no later task makes it pass.".into();
             self.journal.ask(key, Topic::Blocked, text, Vec::new());
         }

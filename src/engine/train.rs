@@ -10,6 +10,8 @@ use super::path::{Step, step};
 use super::ready::is_held;
 use crate::git::Sha;
 
+pub(super) const CONFLICT: &str = "These files conflict with the run branch, which is now merged into the worktree.";
+
 pub(super) struct Car {
     /// The tasks that land together, with their heads: those that are held, then the one whose turn it is.
     tasks: Vec<(Key, Sha)>,
@@ -111,10 +113,7 @@ impl Engine {
     fn blame_first(&mut self) {
         let Some(car) = self.train.first().filter(|car| !self.busy.contains_key(&car.key)) else { return };
         let (key, item) = match &car.state {
-            CarState::Conflict { key, files } => {
-                let text = "These files conflict with the run branch, which is now merged into the worktree.";
-                (*key, Item::new(Kind::Conflict, text).on(files.clone()))
-            }
+            CarState::Conflict { key, files } => (*key, Item::new(Kind::Conflict, CONFLICT).on(files.clone())),
             CarState::Merged { failed: true, .. } => {
                 (car.key, Item::new(Kind::Tests, "The tests fail once the task is merged with the run branch."))
             }

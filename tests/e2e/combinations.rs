@@ -67,3 +67,37 @@ fn a_flood_of_strays_is_saved_whole_and_recorded_in_short() {
     let saved = sandbox.git(&["log", "--format=", "--name-only", "--glob=refs/sdd/saved", "^main"]);
     assert!(saved.lines().count() >= 2_000);
 }
+
+/// Task 1 writes a test that task 2 makes pass. Task 3 builds on task 1 as well.
+fn siblings(third: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.config(&format!("{BARE}test = 'test ! -e 1.txt || test -e 2.txt'\n"));
+    sandbox.plan(&[task("1"), task("2").after(&["1"]), task("3").after(&["1"])]);
+    sandbox.agent(&format!(
+        r#"red() {{ work; reply '{{"status": "DONE", "leaves_tests_red": true}}'; }}
+        case $SDD_ROLE:$SDD_TASK in
+        implementer:1) red ;;
+        implementer:2) await third ;;
+        implementer:3) mark third; await landed; {third} ;;
+        esac"#
+    ));
+    let run = sandbox.spawn(&["run", PLAN]);
+    sandbox.wait_until(|| run.stderr().contains("task 2: landed"));
+    sandbox.mark("landed");
+    run.wait().expect(0);
+    sandbox
+}
+
+#[test]
+fn a_task_that_inherits_a_red_test_lands_once_a_sibling_has_made_it_pass() {
+    let sandbox = siblings("red");
+    let briefs = prompts(&sandbox, "implementer", "3");
+    assert_eq!(briefs.len(), 1);
+    assert!(briefs[0].contains("failing on purpose: task 1 (Part 1)"), "{}", briefs[0]);
+    assert!(prompts(&sandbox, "reviewer", "3")[0].contains("task 1 (Part 1), which left"));
+}
+
+#[test]
+fn a_round_for_failing_tests_has_what_was_fixed_below_the_task() {
+    assert_eq!(prompts(&siblings(":"), "implementer", "3").len(), 2);
+}
