@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Brief, log_tail};
-use crate::engine::item::{Kind, Settlement, Tracked};
+use crate::engine::item::{By, Kind, Settlement, Tracked};
 use crate::engine::job::Call;
 use crate::engine::task::Task;
 use crate::engine::{Key, ROUNDS, Run, Settings};
@@ -27,15 +27,16 @@ impl Brief {
         facts["concerns"] = items(task.open(Kind::Concern));
         facts["grants"] = json!(task.granted.iter().filter(|path| !plan::is_lockfile(path)).collect::<Vec<_>>());
         facts["requests"] = picked(&|tracked| tracked.is(Settlement::Granted));
-        facts["dismissed"] =
-            picked(&|tracked| tracked.item.kind == Kind::PlanConflict && tracked.is(Settlement::Dismissed));
+        facts["decisions"] =
+            decisions(run.all().iter().filter(|other| other.key() == key || (key == Key::WHOLE && other.is_landed())));
         match role {
             Role::Implementer => implementer(&mut facts, repo, run, settings, key),
             Role::FinalReviewer => {
                 let left = |tracked: &&Tracked| {
                     [Settlement::Deferred, Settlement::Parked, Settlement::Noted].into_iter().any(|how| tracked.is(how))
                 };
-                let tasks = run.planned().filter(|task| task.items.iter().any(|tracked| left(&tracked)));
+                let tasks =
+                    run.all().iter().filter(|task| task.is_landed() && task.items.iter().any(|tracked| left(&tracked)));
                 facts["leftovers"] = tasks
                     .map(|task| json!({"id": task.def.id, "items": items(task.items.iter().filter(left))}))
                     .collect();
@@ -63,6 +64,23 @@ fn items<'a>(tracked: impl Iterator<Item = &'a Tracked>) -> Value {
         json!({"id": item.id, "kind": item.kind, "severity": item.severity, "text": item.located(), "ruling": ruling})
     };
     tracked.map(describe).collect()
+}
+
+/// Where the user chose between the plan and a finding, or answered for the plan. Whoever does not know that would
+/// have the choice undone, or put to the user again.
+fn decisions<'a>(tasks: impl Iterator<Item = &'a Task>) -> Value {
+    let decided = |task: &Task, Tracked { item, ruling, .. }: &Tracked| {
+        let ruled = ruling.as_ref().filter(|ruled| ruled.by == By::User)?;
+        let answer = match (item.kind, ruled.settlement) {
+            (Kind::PlanConflict, Settlement::Dismissed) => "The plan's text holds.",
+            (Kind::PlanConflict, Settlement::Upheld) => &ruled.reason,
+            // The task's own calls have these among its answers.
+            (Kind::Context, Settlement::Answered) if task.is_landed() => &ruled.reason,
+            _ => return None,
+        };
+        Some(json!({"task": task.def.id, "text": item.located(), "answer": answer}))
+    };
+    tasks.flat_map(|task| task.items.iter().filter_map(move |tracked| decided(task, tracked))).collect()
 }
 
 fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: Role) -> Value {

@@ -19,6 +19,7 @@ enum Sort {
     Bypassed,
     Parked,
     Concern,
+    Minor,
     Strays,
     Flaky,
     Denied,
@@ -32,6 +33,7 @@ impl Sort {
             Sort::Bypassed => "Bypassed features",
             Sort::Parked => "Parked findings",
             Sort::Concern => "Concerns",
+            Sort::Minor => "Minor findings of the final review",
             Sort::Strays => "Out-of-scope changes, saved and left out",
             Sort::Flaky => "Flaky tests",
             Sort::Denied => "Denied commands",
@@ -97,14 +99,19 @@ fn facts<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = Fact> + 'a {
     });
     // What was said of work that will never land no longer matters.
     let counts = task.end.is_none() || task.is_landed();
-    skipped.into_iter().chain(task.items.iter().filter(move |_| counts).filter_map(standing)).chain(incidents)
+    skipped
+        .into_iter()
+        .chain(task.items.iter().filter(move |_| counts).filter_map(|tracked| standing(task, tracked)))
+        .chain(incidents)
 }
 
-fn standing(tracked: &Tracked) -> Option<Fact> {
+fn standing(task: &Task, tracked: &Tracked) -> Option<Fact> {
     let (item, ruled) = (&tracked.item, tracked.ruling.as_ref()?);
     match ruled.settlement {
         Settlement::Parked => Some((Sort::Parked, format!("{} (parked: {})", item.located(), ruled.reason), None)),
         Settlement::Noted if item.kind == Kind::Concern => Some((Sort::Concern, item.located(), None)),
+        // There is no later review to defer these to.
+        Settlement::Deferred if task.key() == Key::WHOLE => Some((Sort::Minor, item.located(), None)),
         _ => None,
     }
 }

@@ -101,3 +101,51 @@ fn a_task_that_inherits_a_red_test_lands_once_a_sibling_has_made_it_pass() {
 fn a_round_for_failing_tests_has_what_was_fixed_below_the_task() {
     assert_eq!(prompts(&siblings(":"), "implementer", "3").len(), 2);
 }
+
+#[test]
+fn later_reviewers_hear_what_the_user_decided() {
+    let sandbox = Sandbox::new();
+    sandbox.config("preflight = false\nreview = 'two-stage'\n");
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(
+        r#"[ $SDD_ROLE != spec-reviewer ] || reply '{"spec": "fail", "findings": [
+            {"severity": "important", "text": "MD5 is weak", "plan_conflict": true},
+            {"severity": "important", "text": "The port is fixed", "plan_conflict": true}]}'"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sandbox.sdd(&["answer", "q1", "finding", "Use", "SHA-256"]).expect(0);
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sandbox.sdd(&["answer", "q2", "plan"]).expect(0);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    for role in ["quality-reviewer", "final-reviewer"] {
+        let prompt = &sandbox.calls_of(role)[0].prompt;
+        for text in ["MD5 is weak", "Use SHA-256", "The port is fixed", "The plan's text holds"] {
+            assert!(prompt.contains(text), "{role} is not told `{text}`:\n{prompt}");
+        }
+    }
+}
+
+#[test]
+fn the_first_review_gets_every_report() {
+    let sandbox = Sandbox::new();
+    sandbox.config(&format!("{BARE}test = 'test ! -e 1.txt || grep -q \"round 1\" 1.txt'\n"));
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(
+        r#"[ $SDD_ROLE != implementer ] || { work; reply "{\"status\": \"DONE\", \"report\": \"Account $SDD_ROUND\"}"; }"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    let prompt = &prompts(&sandbox, "reviewer", "1")[0];
+    assert!(prompt.contains("Account 0") && prompt.contains("Account 1"), "{prompt}");
+}
+
+#[test]
+fn a_minor_finding_of_the_final_review_reaches_the_user() {
+    let sandbox = Sandbox::new();
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(
+        r#"[ $SDD_ROLE != final-reviewer ] ||
+        reply '{"spec": "pass", "quality": "pass", "findings": [{"severity": "minor", "text": "A typo"}]}'"#,
+    );
+    let summary = sandbox.sdd(&["run", PLAN]).expect(0).stdout;
+    assert!(summary.contains("A typo"), "{summary}");
+}
