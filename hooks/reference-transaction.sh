@@ -1,4 +1,8 @@
 #!/bin/sh
-# Git calls this several times for each commit, and only the call that can refuse is worth starting a program for.
+# Git calls this several times for each commit, and only one call is worth starting a program for: the one that can
+# refuse, unless it is about AUTO_MERGE, which each commit deletes. A line that was read here goes on as an argument.
 [ "$1" = prepared ] || exit 0
-exec @BINARY@ hook @NAME@ @USER_HOOKS@ "$@"
+while read -r update; do
+    [ "${update##* }" = AUTO_MERGE ] && continue
+    exec @BINARY@ hook @NAME@ @USER_HOOKS@ "$1" "$update"
+done

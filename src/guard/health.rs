@@ -27,7 +27,7 @@ pub fn of(repo: &Arc<Repo>) -> Result<Health> {
     }
     let ours = folder(repo);
     let shim = fs::read_to_string(ours.join("reference-transaction")).unwrap_or_default();
-    let program = shim.lines().find_map(|line| shlex::Shlex::new(line.strip_prefix("exec ")?).next());
+    let program = shim.lines().find_map(|line| shlex::Shlex::new(line.trim_start().strip_prefix("exec ")?).next());
     if !(program.is_some_and(|program| is_executable(Path::new(&program))) && repo.common_dir().join(SETTINGS).exists())
     {
         return Ok(Health::Stale);

@@ -25,13 +25,15 @@ pub enum Verdict {
     Failed,
 }
 
-pub fn run(name: &str, user_hooks: &Path, args: &[OsString]) -> Result<Verdict> {
+pub fn run(name: &str, user_hooks: &Path, mut args: &[OsString]) -> Result<Verdict> {
     let mut input = None;
     let refusal = match name {
         "pre-push" => Some("A task may not push. The runner lands the work on the run branch.".into()),
         "pre-commit" => check_commit(&Repo::here()?)?,
         "reference-transaction" => {
-            let mut updates = Vec::new();
+            // After git's one argument, the shim passes the line that it has read.
+            let read = args.split_off(1..).unwrap_or_default();
+            let mut updates: Vec<u8> = read.iter().flat_map(|line| [line.as_encoded_bytes(), b"\n"].concat()).collect();
             std::io::stdin().read_to_end(&mut updates)?;
             let updates = input.insert(updates);
             let prepared = args.first().is_some_and(|state| state == "prepared");
