@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::command::{fields, lossy};
-use super::{Repo, Sha};
+use super::{Change, Repo, Sha};
 use crate::error::bad_input;
 
 #[derive(Clone, Debug)]
@@ -186,6 +186,17 @@ impl Repo {
         conflicts.dedup();
         anyhow::ensure!(clean == conflicts.is_empty(), "{ours} and {theirs} conflict in a way that names no file");
         Ok(Merge { tree, conflicts })
+    }
+
+    /// The same, where `base` is known to be the merge base. If the sides changed different paths, no file has to be
+    /// merged, and no process is started.
+    pub fn merge_from(&self, base: Sha, ours: Sha, theirs: Sha) -> Result<Merge> {
+        let (touched, added) =
+            (self.changes(base, ours)?.iter().map(Change::path).collect(), self.changes(base, theirs)?);
+        if added.iter().any(|change| change.collides(&touched)) {
+            return self.merge(ours, theirs);
+        }
+        Ok(Merge { tree: self.edit_tree(Some(ours), &added)?, conflicts: Vec::new() })
     }
 
     /// One line for each commit of `base..head`, oldest first.

@@ -15,6 +15,8 @@ mod remote;
 mod sha;
 mod stash;
 mod submodule;
+#[cfg(test)]
+mod tests;
 mod trees;
 mod worktree;
 

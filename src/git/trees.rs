@@ -1,6 +1,6 @@
 //! Comparing and editing trees. Both skip what is untouched, so their cost follows the change and not the repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -49,6 +49,14 @@ impl Change {
 
     pub fn path(&self) -> String {
         lossy(&self.bytes)
+    }
+
+    /// Whether one of these paths is this one, a folder above it, or something under it.
+    pub fn collides(&self, paths: &BTreeSet<String>) -> bool {
+        let path = self.path();
+        let folder = format!("{path}/");
+        let holds_one = paths.range(folder.clone()..).next().is_some_and(|other| other.starts_with(&folder));
+        holds_one || folder.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]))
     }
 }
 

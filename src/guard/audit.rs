@@ -22,13 +22,7 @@ pub fn sift(changes: Vec<Change>, matcher: &Matcher) -> (Vec<Change>, BTreeSet<S
     let (allowed, strays): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| matcher.allows(&change.path()));
     let mut strays: BTreeSet<_> = strays.iter().map(Change::path).collect();
     // Where a file and a folder swap places, keeping one side would delete the other.
-    let displaces = |change: &Change| {
-        let path = change.path();
-        let folder = format!("{path}/");
-        let holds_stray = strays.range(folder.clone()..).next().is_some_and(|stray| stray.starts_with(&folder));
-        holds_stray || path.match_indices('/').any(|(slash, _)| strays.contains(&path[..slash]))
-    };
-    let (displacing, kept): (Vec<_>, Vec<_>) = allowed.into_iter().partition(displaces);
+    let (displacing, kept): (Vec<_>, Vec<_>) = allowed.into_iter().partition(|change| change.collides(&strays));
     strays.extend(displacing.iter().map(Change::path));
     (kept, strays)
 }

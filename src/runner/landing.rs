@@ -11,7 +11,7 @@ use crate::engine::planning::identity;
 use crate::engine::{Key, Run};
 use crate::git::{Change, Repo, Sha};
 use crate::ledger::names;
-use crate::plan::{self, Layout, Plan, untick};
+use crate::plan::{self, Layout, Plan};
 use crate::trailers::Trailers;
 
 /// One task's landing, to be.
@@ -19,7 +19,7 @@ pub struct Load {
     key: Key,
     base: Sha,
     head: Sha,
-    /// False for an import, whose head need not descend from its base.
+    /// Its head descends from its base, which is a commit of the run branch. Not so for an import, or ahead of a task.
     linear: bool,
     message: String,
     /// Its place in the plan.
@@ -43,7 +43,7 @@ impl Load {
             key,
             base,
             head,
-            linear: task.import.is_none(),
+            linear: task.import.is_none() && task.attempt.as_ref().is_some_and(|attempt| attempt.on.is_empty()),
             message,
             index: run.order.iter().position(|&other| other == key),
         }
@@ -100,9 +100,11 @@ pub fn merge(site: &Site, plan: Option<&Arc<Plan>>, onto: Sha, loads: &[Load]) -
     let mut tip = onto;
     for load in loads {
         let empty = load.head == load.base;
-        let mut tree = repo.read_commit(if empty { tip } else { load.head })?.tree;
-        if !(empty || (load.linear && load.base == tip)) {
-            let merge = ticks::settle(repo, repo.merge(tip, load.head)?, &[&site.plan_path], tip, load.head)?;
+        let mut tree = repo.read_commit(tip)?.tree;
+        if !empty {
+            let merge =
+                if load.linear { repo.merge_from(load.base, tip, load.head) } else { repo.merge(tip, load.head) };
+            let merge = ticks::settle(repo, merge?, &[&site.plan_path], tip, load.head)?;
             if !merge.conflicts.is_empty() {
                 return Ok(Outcome::Conflict { key: load.key, files: merge.conflicts });
             }
@@ -121,7 +123,9 @@ fn tick(site: &Site, plan: &Plan, index: usize, tree: Sha) -> Result<Sha> {
     let repo = site.repo();
     let Some((entry, old)) = repo.read_text(tree, &site.plan_path)? else { return Ok(tree) };
     let mut text = old.clone();
-    if old.len() == plan.source.len() && untick(&old) == untick(&plan.source) {
+    // Boxes are where they were if no byte has changed but into a tick.
+    let in_place = |same: bool, (now, was): (u8, u8)| same & ((now == was) | (now == b'x'));
+    if old.len() == plan.source.len() && old.bytes().zip(plan.source.bytes()).fold(true, in_place) {
         plan.tick(index, &mut text);
     } else if let Ok(theirs) = plan::parse(&old, &Layout::default()) {
         // The branch has its own version: other line endings, or an edit made there.
