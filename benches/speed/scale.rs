@@ -5,28 +5,23 @@ use anyhow::Result;
 use crate::bed::{Bed, DONE, NO_REVIEWS, PLAN, WRITES, independent, output, race, seconds};
 use crate::verdict;
 
-/// A repository of a hundred files, and a plan whose tasks each add one.
-fn planned(tasks: usize) -> Result<Bed> {
-    let bed = Bed::new(100)?;
-    bed.plan(
-        independent(tasks),
-        NO_REVIEWS,
-        &format!("[ -d \"${{SDD_FILES%/*}}\" ] || mkdir -p \"${{SDD_FILES%/*}}\"\n{WRITES}\n{DONE}"),
-    )?;
-    Ok(bed)
+/// A plan whose tasks each write one file, which is new if the repository has fewer files than that.
+fn planned(tasks: usize, files: usize) -> Result<Bed> {
+    let bed = Bed::new(files)?;
+    let agent = format!("[ -d \"${{SDD_FILES%/*}}\" ] || mkdir -p \"${{SDD_FILES%/*}}\"\n{WRITES}\n{DONE}");
+    bed.plan(independent(tasks), NO_REVIEWS, &agent).map(|()| bed)
 }
 
 pub fn growth() -> Result<()> {
-    let [small, medium] = race(3, [&|| planned(40)?.run(), &|| planned(400)?.run()])?;
-    let large = planned(4_000)?.run()?;
-    for (what, less, more) in [("40 to 400 tasks", small, medium), ("400 to 4,000 tasks", medium, large)] {
-        verdict(
-            &format!("{what}: {less:.2} s to {more:.2} s, {:.1}x", more / less),
-            "at most 13x",
-            more / less <= 13.0,
-        );
+    for (repository, files) in [("in 4,000 files", 4_000), ("each adding a file", 0)] {
+        let [small, medium] = race(3, [&|| planned(40, files)?.run(), &|| planned(400, files)?.run()])?;
+        let large = planned(4_000, files)?.run()?;
+        for (what, less, more) in [("40 to 400", small, medium), ("400 to 4,000", medium, large)] {
+            let figures = format!("{what} tasks {repository}: {less:.2} s to {more:.2} s, {:.1}x", more / less);
+            verdict(&figures, "at most 13x", more / less <= 13.0);
+        }
     }
-    let [alone, beside] = race(7, [&|| planned(40)?.run(), &|| with_older_notes(planned(40)?)?.run()])?;
+    let [alone, beside] = race(7, [&|| planned(40, 50)?.run(), &|| with_older_notes(planned(40, 50)?)?.run()])?;
     let added = (beside / alone - 1.0) * 100.0;
     verdict(
         &format!("40 tasks beside 10,000 older notes: {alone:.2} s to {beside:.2} s, {added:+.0}%"),

@@ -49,10 +49,8 @@ fn find(repo: &Arc<Repo>, plan: Option<PathBuf>) -> Result<(Run, RunState, Vec<R
         Some(plan) => locate::named(repo, plan)?,
         None => Some(locate::run_for(repo, None, |_| true)?),
     };
-    let Some((ledger, _)) = found else { return Ok((Which { plan }.preview()?.1, RunState::Idle, Vec::new())) };
-    // One reading gives both, so that they agree even while the run goes on.
-    let records = ledger.records()?;
-    let run = Run::replay(&records)?;
+    let Some((ledger, journal)) = found else { return Ok((Which { plan }.preview()?.1, RunState::Idle, Vec::new())) };
+    let (run, records) = (journal.into_run(), ledger.records()?.into_owned());
     let state = run.state(is_live(repo, run.name()));
     Ok((run, state, records))
 }

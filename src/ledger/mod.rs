@@ -11,6 +11,7 @@ mod push;
 mod transfer;
 mod vet;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -39,6 +40,8 @@ pub struct Ledger {
     page: Option<(Sha, String)>,
     /// The notes commit as of then.
     notes: Option<Sha>,
+    /// The records that it was opened with, until it first looks for more.
+    opened_with: Option<Vec<Record>>,
 }
 
 /// Proof that no other process is writing any ledger of this repository.
@@ -47,14 +50,17 @@ pub struct Writing(#[expect(dead_code, reason = "held, not read")] Lock);
 impl Ledger {
     /// A run's ledger and all of its records, unless there is no such run or its notes are gone.
     pub fn read(repo: &Arc<Repo>, name: &str) -> Result<Option<(Ledger, Vec<Record>)>> {
-        let mut ledger = Ledger { repo: repo.clone(), name: name.into(), page: None, notes: None };
+        let mut ledger = Ledger { repo: repo.clone(), name: name.into(), page: None, notes: None, opened_with: None };
         let records = ledger.news().map_err(|error| unreadable(name, error))?;
         Ok((!records.is_empty()).then_some((ledger, records)))
     }
 
-    /// All of this ledger's records, read again.
-    pub fn records(&self) -> Result<Vec<Record>> {
-        Ok(Ledger::read(&self.repo, &self.name)?.map(|(_, records)| records).unwrap_or_default())
+    /// All of this ledger's records.
+    pub fn records(&self) -> Result<Cow<'_, [Record]>> {
+        Ok(match &self.opened_with {
+            Some(records) => records.into(),
+            None => Ledger::read(&self.repo, &self.name)?.map(|(_, records)| records).unwrap_or_default().into(),
+        })
     }
 
     /// A run's ledger, folded.
@@ -62,7 +68,7 @@ impl Ledger {
         let Some((ledger, records)) = Ledger::read(repo, name)? else { return Ok(None) };
         let run = Run::replay(&records).context("it is damaged").map_err(|error| unreadable(name, error))?;
         ensure!(run.name() == name, "the ledger of sdd/{name} belongs to another run");
-        Ok(Some((ledger, Journal::new(run))))
+        Ok(Some((Ledger { opened_with: Some(records), ..ledger }, Journal::new(run))))
     }
 
     /// The plan of a run whose ledger may be damaged or in a newer format, if its first line says.
@@ -74,7 +80,8 @@ impl Ledger {
 
     /// A new run, which exists once its journal is first stored.
     pub fn begin(repo: &Arc<Repo>, opening: Opening) -> (Ledger, Journal) {
-        let ledger = Ledger { repo: repo.clone(), name: opening.name.clone(), page: None, notes: None };
+        let ledger =
+            Ledger { repo: repo.clone(), name: opening.name.clone(), page: None, notes: None, opened_with: None };
         let mut journal = Journal::new(Run::new(opening.clone(), now()));
         journal.record(Key::WHOLE, Event::Opened(opening));
         (ledger, journal)
@@ -93,6 +100,7 @@ impl Ledger {
 
     /// The records that were stored since this ledger last looked.
     pub fn news(&mut self) -> Result<Vec<Record>> {
+        self.opened_with = None;
         // An anchor is written before its note, so the notes are read first.
         let notes = self.repo.find_ref(NOTES)?;
         if notes == self.notes {

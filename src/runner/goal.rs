@@ -110,7 +110,7 @@ pub(super) fn stand_in(workspace: &mut Workspace, run: &Run) -> Result<()> {
 
 fn test_runs(session: &Session) -> Result<Vec<(Key, TestRun)>> {
     let tested = |Record { key, event, .. }| if let Event::Tested(test) = event { Some((key, test)) } else { None };
-    Ok(session.ledger.records()?.into_iter().filter_map(tested).collect())
+    Ok(session.ledger.records()?.into_owned().into_iter().filter_map(tested).collect())
 }
 
 /// What is known of a goal's work, beside what its run says.

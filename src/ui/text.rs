@@ -4,6 +4,9 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Drops escape sequences, and every control or direction mark but newline and tab.
 pub fn plain(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
+        return text.into();
+    }
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let stripped = anstream::adapter::strip_str(text).flat_map(str::chars);
     stripped.filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
