@@ -120,7 +120,7 @@ pub fn adopt(journal: &mut Journal, copy: PlanCopy, plan: &Plan, old: Option<&Pl
 /// A task's words, without its ticks, its layout, or the numbers that change when the plan is renumbered.
 fn substance(task: &plan::Task) -> Vec<String> {
     let text = untick(&task.text);
-    let lines = text.lines().skip(1).filter(|line| !line.to_lowercase().contains("depends"));
+    let lines = text.lines().skip(1).map(plan::before_dependencies);
     lines.flat_map(str::split_whitespace).map(str::to_owned).collect()
 }
 

@@ -149,3 +149,23 @@ fn a_minor_finding_of_the_final_review_reaches_the_user() {
     let summary = sandbox.sdd(&["run", PLAN]).expect(0).stdout;
     assert!(summary.contains("A typo"), "{summary}");
 }
+
+/// Edits a task that waits with work in hand, and says whether it began again.
+fn begins_again(before: &str, after: &str) -> bool {
+    let sandbox = Sandbox::new();
+    sandbox.config(BARE);
+    let plan = |text| format!("# F\n\n### Task 1: One\n\n**Files:**\n- Create: `1.txt`\n\n{text}\n\n- [ ] Build it\n");
+    sandbox.plan_text(&plan(before));
+    sandbox.agent("[ $SDD_ROLE != reviewer ] || exit 1");
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sandbox.plan_text(&plan(after));
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sandbox.calls_of("implementer").len() > 1
+}
+
+#[test]
+fn only_a_dependency_line_may_be_edited_without_starting_a_task_again() {
+    assert!(begins_again("The format depends on the locale: use UTC.", "The format depends on the locale: use CET."));
+    assert!(!begins_again("Do it.", "**Depends on:** none\n\nDo it."));
+    assert!(!begins_again("Do it.", "- **Blocked by**: none\n\nDo it."));
+}

@@ -177,3 +177,16 @@ pub fn in_sentence(sentence: &str) -> Option<&str> {
         .find_map(|clause| DEPENDS.strip(clause.trim_start()))
         .map(|rest| rest.split(')').next().unwrap_or(rest).trim_start_matches([':', ' ']))
 }
+
+/// The part of a line before any "Depends on:" or "depends on Task 2", without the markup that opens the label.
+pub fn before_dependencies(line: &str) -> &str {
+    let is_label = |&at: &usize| {
+        let names_tasks = |rest: &str| {
+            let rest = rest.trim_start_matches(['*', '_', ' ']);
+            rest.starts_with([':', '：']) || TASK.starts(rest) || TASKS.starts(rest)
+        };
+        !line[..at].ends_with(char::is_alphabetic) && DEPENDS.strip(&line[at..]).is_some_and(names_tasks)
+    };
+    let label = line.char_indices().map(|(at, _)| at).find(is_label);
+    label.map_or(line, |at| line[..at].trim_end_matches(['*', '_', '`', '-', '>', ' ', '\t']))
+}

@@ -26,6 +26,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub(super) use depends::Ids;
+pub use depends::before_dependencies;
 use entry::Mention;
 use field::Field;
 pub use field::fields;
