@@ -127,7 +127,12 @@ impl Engine {
         }
         // Whoever settles a conflict has to write the files that it is in.
         let matcher = self.settings.scope(self.run(), key).matcher();
-        let paths: Vec<_> = item.files.iter().filter(|path| !matcher.allows(path)).cloned().collect();
+        let lacking = item.files.iter().filter(|path| !matcher.allows(path)).cloned();
+        let (protected, paths): (Vec<_>, Vec<_>) = lacking.partition(|path| matcher.is_protected(path));
+        if !protected.is_empty() {
+            let text = "Its conflicts with the run branch cannot be settled without them.";
+            self.journal.raise(key, Item::new(Kind::Scope, text).on(protected));
+        }
         if !paths.is_empty() {
             self.journal.record(key, Event::Granted { paths, by: By::Runner });
         }

@@ -169,3 +169,19 @@ fn only_a_dependency_line_may_be_edited_without_starting_a_task_again() {
     assert!(!begins_again("Do it.", "**Depends on:** none\n\nDo it."));
     assert!(!begins_again("Do it.", "- **Blocked by**: none\n\nDo it."));
 }
+
+#[test]
+fn a_conflict_in_a_protected_file_is_the_users_to_grant() {
+    let sandbox = crate::finish::complete();
+    sandbox.git(&["switch", "-q", BRANCH]);
+    sandbox.commit_file("AGENTS.md", "on the run branch\n");
+    sandbox.git(&["switch", "-q", "main"]);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    sandbox.commit_file("AGENTS.md", "on main\n");
+    sandbox.agent(r#"[ $SDD_ROLE != implementer ] || { echo both >AGENTS.md; reply '{"status": "DONE"}'; }"#);
+    sandbox.sdd(&["sync"]).expect(3).says("protected");
+    assert!(prompts(&sandbox, "implementer", "merge-1").is_empty());
+    sandbox.sdd(&["answer", "q1", "grant"]).expect(0);
+    sandbox.sdd(&["sync"]).expect(0);
+    assert_eq!(sandbox.on_branch("AGENTS.md").unwrap(), "both\n");
+}
