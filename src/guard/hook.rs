@@ -17,6 +17,8 @@ use crate::ledger::names;
 const IN_USER_HOOK: &str = "SDD_IN_USER_HOOK";
 /// Refs that each worktree has its own of.
 const PRIVATE: [&str; 3] = ["refs/bisect/", "refs/worktree/", "refs/rewritten/"];
+/// An agent pays for each line of a refusal, and a folder of dependencies has thousands.
+const STRAYS_NAMED: usize = 20;
 
 pub enum Verdict {
     Allowed,
@@ -162,6 +164,10 @@ fn refuse_strays(repo: &Repo, guard: &Guard, mut paths: Vec<String>) -> Option<S
         return None;
     }
     Guard::note_rejected(repo.git_dir(), &paths);
+    if paths.len() > STRAYS_NAMED {
+        let rest = paths.split_off(STRAYS_NAMED).len();
+        paths.push(format!("and {rest} more"));
+    }
     let list = |paths: &mut dyn Iterator<Item = &String>| paths.map(|path| format!("\n    {path}")).collect::<String>();
     let allowed = list(&mut guard.scope.paths.iter().chain(&guard.scope.always));
     let how = if guard.by_hand {

@@ -185,3 +185,18 @@ fn a_conflict_in_a_protected_file_is_the_users_to_grant() {
     sandbox.sdd(&["sync"]).expect(0);
     assert_eq!(sandbox.on_branch("AGENTS.md").unwrap(), "both\n");
 }
+
+#[test]
+fn the_hook_names_only_some_of_a_flood_of_strays() {
+    let sandbox = Sandbox::new();
+    sandbox.config(BARE);
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(
+        r#"[ $SDD_ROLE != implementer ] || {
+            n=0; while [ $((n += 1)) -le 200 ]; do : >loose-$n; done
+            git add -A; git commit -qm All 2>"$sandbox/said"; }"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    let said = sandbox.read("../said");
+    assert!(said.lines().count() < 40 && said.contains("and 180 more") && said.contains("1.txt"), "{said}");
+}
