@@ -3,6 +3,7 @@
 # refuse, unless it is about AUTO_MERGE, which each commit deletes. A line that was read here goes on as an argument.
 [ "$1" = prepared ] || exit 0
 while read -r update; do
-    [ "${update##* }" = AUTO_MERGE ] && continue
-    exec @BINARY@ hook @NAME@ @USER_HOOKS@ "$1" "$update"
+    if [ "${update##* }" != AUTO_MERGE ]; then
+        exec @BINARY@ hook @NAME@ @USER_HOOKS@ "$1" "$update"
+    fi
 done
