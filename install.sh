@@ -22,7 +22,8 @@ remove() {
         "$prefix/share/man/man1/git-sdd.1" "$prefix"/share/man/man1/git-sdd-*.1 \
         "$prefix/share/bash-completion/completions/git-sdd" \
         "$prefix/share/zsh/site-functions/_git-sdd" \
-        "$prefix/share/fish/vendor_completions.d/git-sdd.fish"
+        "$prefix/share/fish/vendor_completions.d/git-sdd.fish" \
+        "$prefix/share/fish/vendor_conf.d/git-sdd.fish"
 }
 
 prefix=${PREFIX:-$HOME/.local}

@@ -33,6 +33,7 @@ pub fn run(args: Args) -> Result<Exit> {
     ] {
         write(&args.share.join(path), &completions(shell))?;
     }
+    write(&args.share.join("fish/vendor_conf.d/git-sdd.fish"), include_bytes!("../../completions/git-sdd.fish"))?;
     Ok(Exit::Done)
 }
 
