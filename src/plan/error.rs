@@ -9,6 +9,8 @@ use super::{MAX_BYTES, MAX_EDGES, MAX_PATHS, MAX_TASKS};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PlanError {
     NoTasks,
+    /// Lines end with a carriage return alone.
+    CarriageReturns,
     DuplicateId {
         id: String,
         first: usize,
@@ -59,6 +61,7 @@ impl fmt::Display for PlanError {
                 "no tasks found; a task is a heading such as `### Task 1: Title`, \
                  or a numbered checkbox such as `- [ ] T001 Title` or `- [ ] 1.1 Title`",
             ),
+            Self::CarriageReturns => f.write_str("its lines end with CR alone; save the plan with LF or CRLF endings"),
             Self::DuplicateId { id, first, second } => {
                 write!(f, "duplicate task id: Task {id} is on line {first} and again on line {second}; renumber one")
             }

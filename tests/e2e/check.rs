@@ -65,7 +65,7 @@ fn it_shows_scopes_order_and_warnings() {
     Longest chain: 1 -> 3
     3 tasks in 2 waves: a speed-up of 1.5x if tasks take equally long
     "#);
-    insta::assert_snapshot!(output.stderr, @r"
+    insta::assert_snapshot!(output.stderr, @r#"
     warning: `~/.zshrc` is outside the repository or inside .git, and is left out of the scope
      --> docs/plans/shop.md:8:1
       |
@@ -73,7 +73,15 @@ fn it_shows_scopes_order_and_warnings() {
       | ^^^^^^^^^^^^^^^^^^^^
       |
       = help: write the path from the repository's root
-    ");
+
+    warning: this line has terminal control codes
+      --> docs/plans/shop.md:14:1
+       |
+    14 | ## Task 2: "Pay" <b>
+       | ^^^^^^^^^^^^^^^^^^^^
+       |
+       = help: remove them; a heading, a file or a dependency on such a line may be missed
+    "#);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::markdown::Document;
-use crate::plan::{Task, Warning};
+use super::markdown::{Document, Line};
+use crate::plan::{PlanError, Task, Warning};
 
 /// The most ids that one warning lists.
 const MAX_LISTED: usize = 12;
@@ -43,6 +43,26 @@ pub fn unclosed_fences(document: &Document) -> impl Iterator<Item = Warning> {
         let text = format!("this code fence is never closed, and was read as ending on line {}", fence.close);
         Warning::at(fence.open, text, "close it; to quote a fence, put a longer one (````) around it")
     })
+}
+
+/// With CR for its line ending a plan is one long line: no task, or one that swallows the others.
+pub fn line_endings(document: &Document) -> Result<(), PlanError> {
+    // A pasted progress bar has many too, but the lines around it have none.
+    let broken = document.lines.iter().filter(|line| line.text.contains('\r')).count();
+    let filled = document.lines.iter().filter(|line| !line.text.is_empty()).count();
+    if 2 * broken > filled { Err(PlanError::CarriageReturns) } else { Ok(()) }
+}
+
+/// Colour codes, as in a plan saved from a terminal, hide a heading or a label. In code they may be meant.
+pub fn control_codes(document: &Document) -> Option<Warning> {
+    let has_code = |line: &Line| line.is_text() && line.text.contains(|c: char| c.is_control() && c != '\t');
+    let first = document.lines.iter().position(has_code)?;
+    let text = match document.lines.iter().filter(|line| has_code(line)).count() {
+        1 => "this line has terminal control codes".to_owned(),
+        count => format!("this is the first of {count} lines with terminal control codes"),
+    };
+    let hint = "remove them; a heading, a file or a dependency on such a line may be missed";
+    Some(Warning::at(first, text, hint))
 }
 
 /// The first open checkbox in a stretch that belongs to no task.

@@ -45,7 +45,8 @@ pub fn parse(source: &str, layout: &Layout) -> Result<Plan, PlanError> {
         return Err(PlanError::TooLarge);
     }
     let document = Document::new(source);
-    let mut warnings: Vec<Warning> = lint::unclosed_fences(&document).collect();
+    lint::line_endings(&document)?;
+    let mut warnings: Vec<Warning> = lint::unclosed_fences(&document).chain(lint::control_codes(&document)).collect();
     let sections = sections(&document, &mut warnings)?;
     let mut resolver = Resolver::new(layout);
     let mut tasks = tasks(&document, &sections, &mut resolver, &mut warnings)?;

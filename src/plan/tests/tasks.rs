@@ -173,3 +173,22 @@ fn limits_are_named() {
     assert!(error(&tasks(1, &format!("**Files:** `{}`", "{a,b}".repeat(2000)))).contains("256 alternatives"));
     assert!(error(&tasks(400, &format!("**Files:** `{}`", "{a,b}".repeat(8)))).contains("100000 paths"));
 }
+
+#[test]
+fn lines_that_end_with_cr_alone_are_named_as_the_cause() {
+    let plan = numbered(&[("`a.rs`", "none"), ("`b.rs`", "Task 1")]);
+    for source in [plan.clone(), format!("# Title\n\n{plan}")].map(|source| source.replace('\n', "\r")) {
+        assert!(error(&source).contains("CR alone"));
+        assert!(error(&format!("{source}\n")).contains("CR alone"));
+    }
+    assert_eq!(read(&format!("{plan}```\n{}\n```\n", "50%\r".repeat(99))).warnings, []);
+}
+
+#[test]
+fn control_codes_outside_code_get_a_warning() {
+    let plan = numbered(&[("`a.rs`", "none"), ("`b.rs`", "Task 1")]);
+    let coloured = plan.replace("**Depends on:** Task 1", "\x1b[1m**Depends on:** Task 1\x1b[0m");
+    assert_eq!(warned(&read(&coloured), "has terminal control codes"), [13]);
+    assert_eq!(warned(&read(&plan.replace("Do it", "\x1b[1mDo it")), "first of 2 lines"), [7]);
+    assert_eq!(read(&format!("{plan}a\tb\n```\n\x1b[31mred\n```\n")).warnings, []);
+}
