@@ -134,3 +134,16 @@ fn a_persons_worktree_goes_only_by_force_and_start_brings_its_work_back() {
     assert!(!desk.exists() && is_kept(&sandbox, "stray.txt", "also mine"));
     assert_eq!(sandbox.read(start(&sandbox, "1").join("1.txt")), "mine\n");
 }
+
+#[test]
+fn settings_saved_by_another_editor_are_read_or_refused_with_the_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.plan(&[task("1")]);
+    let brief = || sandbox.sdd(&["brief", "1", "--plan", PLAN]);
+    sandbox.write(".sdd.toml", "\u{feff}\r\nTest = 'make café'  \r\n\r\n[Scope] \r\nALWAYS = ['NEWS']\t\r\n");
+    brief().expect(0).says("`make café`").says("- NEWS\n");
+    for bytes in [&b"test = 'make caf\xe9'\n"[..], b"\xff\xfej\0o\0b\0s\0=\x001\0"] {
+        sandbox.write(".sdd.toml", bytes);
+        brief().expect(2).says(".sdd.toml is not UTF-8 text; save it as UTF-8");
+    }
+}
