@@ -86,8 +86,10 @@ enum Command {
     /// Answer a question, during a run or between runs
     Answer(steer::Answer),
     /// Send a blocked or skipped task on
+    #[command(mut_arg("words", |words| words.help("Advice for the implementer")))]
     Retry(steer::Steer),
     /// Leave a task out
+    #[command(mut_arg("words", |words| words.help("The reason")))]
     Skip(steer::Steer),
     /// Let a task write more files
     Allow(steer::Allow),

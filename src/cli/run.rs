@@ -43,7 +43,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut prospects = args.plans.iter().map(of_file).collect::<Result<Vec<_>>>()?;
     if prospects.is_empty() {
         let Some(prospect) = unfinished(&workspace, spec)? else {
-            return out::print(&plans::listing(workspace.repo.root())?).map(|()| Exit::Done);
+            out::print(&plans::listing(workspace.repo.root())?)?;
+            out::progress("There is no run to resume. Start one with: git sdd run PLAN");
+            return Ok(Exit::Done);
         };
         prospects.push(prospect);
     }

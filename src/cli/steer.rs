@@ -30,7 +30,6 @@ pub struct Answer {
 pub struct Steer {
     /// The task's id
     task: String,
-    /// Advice for the implementer, or the reason to skip
     words: Vec<String>,
     #[command(flatten)]
     which: Which,

@@ -16,8 +16,9 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 
 impl Repo {
     pub fn head(&self) -> Result<Sha> {
-        self.find_ref("HEAD")?
-            .ok_or_else(|| bad_input("the repository has no commits; make one first, even an empty one"))
+        self.find_ref("HEAD")?.ok_or_else(|| {
+            bad_input("the repository has no commits; make one first: git commit --allow-empty -m Start")
+        })
     }
 
     /// Returns git's version, or fails if it is too old.
