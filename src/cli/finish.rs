@@ -86,8 +86,10 @@ pub fn run(args: Args) -> Result<Exit> {
     Update::check(repo, &target, commit)?.apply(repo, &format!("sdd finish {from}"))?;
     finisher.delivered(&target.branch, commit, None)?;
     let tasks = count(finisher.run().planned().filter(|task| task.is_landed()).count(), "task");
+    let is_untested = workspace.settings.test(finisher.run()).is_none() && finisher.run().last_test.is_none();
+    let untested = if is_untested { " No tests were run on the result." } else { "" };
     say(format!(
-        "Merged {from} into {into}, now at {}: {tasks}.\n`git sdd clean` removes the worktrees.",
+        "Merged {from} into {into}, now at {}: {tasks}.{untested}\n`git sdd clean` removes the worktrees.",
         commit.short()
     ))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::steer::refuse_agents;
+use crate::config::detect::test_once_created;
 use crate::engine::task::Task;
 use crate::engine::{Key, Run, Stop};
 use crate::error::{Exit, needs_person};
@@ -151,5 +152,10 @@ fn introduce(session: &Session) {
     out::progress(&format!("  setup  {}", chosen(workspace.setup.as_deref(), config.setup.is_some())));
     if settings.test.is_none() && config.test.is_none() {
         out::warn("no test command was found, so no tests gate the tasks; set `test` in .sdd.toml or pass --test");
+        let mut paths = run.planned().flat_map(|task| &task.def.scope);
+        let is_new = |path: &String| !workspace.repo.root().join(path).exists();
+        if let Some(test) = paths.find_map(|path| test_once_created(path).filter(|_| is_new(path))) {
+            out::progress(&format!("  This plan creates the project. To test it, stop and add: --test '{test}'"));
+        }
     }
 }

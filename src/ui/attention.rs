@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::story::{rescued, subject, waived};
 use super::text::{one_line, some_of};
+use crate::engine::event::Gate;
 use crate::engine::item::{Kind, Settlement, Tracked};
 use crate::engine::task::{End, Incident, Task};
 use crate::engine::{Key, Run};
@@ -14,6 +15,7 @@ use crate::ledger::names;
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Sort {
+    Untested,
     Waived,
     Skipped,
     Bypassed,
@@ -28,6 +30,7 @@ enum Sort {
 impl Sort {
     fn heading(self) -> &'static str {
         match self {
+            Sort::Untested => "Untested",
             Sort::Waived => "Waived gates",
             Sort::Skipped => "Skipped tasks",
             Sort::Bypassed => "Bypassed features",
@@ -65,7 +68,7 @@ pub fn of(run: &Run) -> Vec<Group> {
     let of_tasks = run.all().iter().flat_map(|task| facts(run, task).map(|fact| (task.key(), fact)));
     // A flaky suite or a missing permission meets every task, and is one thing to mend.
     let mut merged: HashMap<Fact, (usize, Vec<String>)> = HashMap::new();
-    for (position, (key, fact)) in gates.chain(of_tasks).enumerate() {
+    for (position, (key, fact)) in untested(run).into_iter().chain(gates).chain(of_tasks).enumerate() {
         let (_, subjects) = merged.entry(fact).or_insert((position, Vec::new()));
         subjects.push(one_line(&subject(run, key)));
         subjects.dedup();
@@ -79,6 +82,16 @@ pub fn of(run: &Run) -> Vec<Group> {
     };
     let groups = merged.chunk_by(|((one, ..), _), ((other, ..), _)| one == other);
     groups.map(|facts| Group { heading: facts[0].0.0.heading(), notes: facts.iter().map(note).collect() }).collect()
+}
+
+/// The warning at the start of a run has long scrolled away when its user comes back to "complete".
+fn untested(run: &Run) -> Option<(Key, Fact)> {
+    let is_waived = run.waived.iter().any(|gate| matches!(gate, Gate::Tests(_)));
+    if run.last_test.is_some() || is_waived || !run.all().iter().any(Task::is_landed) {
+        return None;
+    }
+    let remedy = if run.is_delivered() { "" } else { "; `git sdd finish --test COMMAND` tests it before the merge" };
+    Some((Key::WHOLE, (Sort::Untested, format!("no test run is recorded for what has landed{remedy}"), None)))
 }
 
 fn facts<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = Fact> + 'a {

@@ -219,3 +219,20 @@ fn a_red_task_that_nothing_turns_green_is_a_question() {
     sandbox.sdd(&["answer", "q1", "retry"]).expect(0);
     sandbox.sdd(&["run"]).expect(0);
 }
+
+#[test]
+fn a_run_without_tests_says_so_to_the_end() {
+    let sandbox = Sandbox::new();
+    sandbox.plan(&[task("1").files(&["Cargo.toml"])]);
+    sandbox.commit_file("docs/plans/other.md", &task("1").to_string());
+    sandbox.sdd(&["run"]).expect(0).says("other.md").says("no run to resume");
+    let output = sandbox.sdd(&["run", PLAN]).expect(0).says("--test '[ ! -f Cargo.toml ] || cargo test'");
+    assert!(output.stdout.contains("Untested:"), "{}", output.stdout);
+    sandbox.sdd(&["status"]).expect(0).says("git sdd finish --test COMMAND");
+    sandbox.sdd(&["finish"]).expect(0).says("No tests were run");
+
+    let sandbox = tested("", "");
+    sandbox.plan(&[task("1")]);
+    assert!(!sandbox.sdd(&["run", PLAN]).expect(0).stdout.contains("Untested"));
+    assert!(!sandbox.sdd(&["finish"]).expect(0).stdout.contains("No tests"));
+}
