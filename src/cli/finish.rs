@@ -86,8 +86,8 @@ pub fn run(args: Args) -> Result<Exit> {
     Update::check(repo, &target, commit)?.apply(repo, &format!("sdd finish {from}"))?;
     finisher.delivered(&target.branch, commit, None)?;
     let tasks = count(finisher.run().planned().filter(|task| task.is_landed()).count(), "task");
-    let is_untested = workspace.settings.test(finisher.run()).is_none() && finisher.run().last_test.is_none();
-    let untested = if is_untested { " No tests were run on the result." } else { "" };
+    let is_untested = workspace.settings.test(finisher.run()).is_none() && !finisher.run().has_any_pass();
+    let untested = if is_untested { " No tests have passed on the result." } else { "" };
     say(format!(
         "Merged {from} into {into}, now at {}: {tasks}.{untested}\n`git sdd clean` removes the worktrees.",
         commit.short()
@@ -127,9 +127,9 @@ fn target(workspace: &Workspace, run: &Run, for_request: bool) -> Result<Target>
 fn test(workspace: &Workspace, finisher: &mut Finisher, target: &Target, commit: Sha) -> Result<bool> {
     let run = finisher.run();
     if let Err(lost) = flags::require_tests(workspace, run) {
-        // Whatever the runner put on the branch has been through the gates.
+        // Whatever the runner put on the branch has been through the gates, if the run had any.
         let is_ours = !Trailers::read(&workspace.repo.read_commit(commit)?.message).is_empty();
-        return if commit == run.tip && is_ours { Ok(true) } else { Err(lost) };
+        return if commit == run.tip && is_ours && run.has_any_pass() { Ok(true) } else { Err(lost) };
     }
     let Some(command) = workspace.settings.test(run) else { return Ok(true) };
     if finisher.has_passed(command, commit)? {
@@ -143,6 +143,10 @@ fn test(workspace: &Workspace, finisher: &mut Finisher, target: &Target, commit:
     let run = finisher.run();
     let output = gates::excerpt(&workspace.repo, run, Key::WHOLE, TEST_LOG);
     let (from, into) = (run.branch(), &target.branch);
+    if commit == run.tip {
+        let advice = format!("Nothing was changed. Commit a fix on {from}, or add a task to the plan and run it.");
+        return Err(needs_person(format!("the tests fail on {from}:\n{output}{advice}")));
+    }
     Err(needs_person(format!("the tests fail once {from} is merged with {into}:\n{output}{}", advice(run, target))))
 }
 

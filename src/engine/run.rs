@@ -264,6 +264,11 @@ impl Run {
         self.pristine = false;
     }
 
+    /// Whether tests have passed at any point of the run.
+    pub fn has_any_pass(&self) -> bool {
+        !self.passed.is_empty()
+    }
+
     fn remember(&mut self, test: &TestRun) {
         if test.purpose != Purpose::Task || self.last_test.is_none() {
             self.last_test = Some(test.command.clone());

@@ -87,11 +87,11 @@ pub fn of(run: &Run) -> Vec<Group> {
 /// The warning at the start of a run has long scrolled away when its user comes back to "complete".
 fn untested(run: &Run) -> Option<(Key, Fact)> {
     let is_waived = run.waived.iter().any(|gate| matches!(gate, Gate::Tests(_)));
-    if run.last_test.is_some() || is_waived || !run.all().iter().any(Task::is_landed) {
+    if run.has_any_pass() || is_waived || !run.all().iter().any(Task::is_landed) {
         return None;
     }
     let remedy = if run.is_delivered() { "" } else { "; `git sdd finish --test COMMAND` tests it before the merge" };
-    Some((Key::WHOLE, (Sort::Untested, format!("no test run is recorded for what has landed{remedy}"), None)))
+    Some((Key::WHOLE, (Sort::Untested, format!("no passing test run is recorded for what has landed{remedy}"), None)))
 }
 
 fn facts<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = Fact> + 'a {

@@ -228,8 +228,10 @@ fn a_run_without_tests_says_so_to_the_end() {
     sandbox.sdd(&["run"]).expect(0).says("other.md").says("no run to resume");
     let output = sandbox.sdd(&["run", PLAN]).expect(0).says("--test '[ ! -f Cargo.toml ] || cargo test'");
     assert!(output.stdout.contains("Untested:"), "{}", output.stdout);
+    sandbox.sdd(&["finish", "--test", "false"]).expect(3).says("the tests fail on sdd/feature");
     sandbox.sdd(&["status"]).expect(0).says("git sdd finish --test COMMAND");
-    sandbox.sdd(&["finish"]).expect(0).says("No tests were run");
+    sandbox.sdd(&["finish"]).expect(2).says("--test '' for none");
+    sandbox.sdd(&["finish", "--test", ""]).expect(0).says("No tests have passed");
 
     let sandbox = tested("", "");
     sandbox.plan(&[task("1")]);
