@@ -29,6 +29,9 @@ impl Brief {
         facts["requests"] = picked(&|tracked| tracked.is(Settlement::Granted));
         facts["decisions"] =
             decisions(run.all().iter().filter(|other| other.key() == key || (key == Key::WHOLE && other.is_landed())));
+        if key == Key::WHOLE {
+            facts["skipped"] = run.planned().filter(|task| !task.is_landed()).map(|task| task.def.id.clone()).collect();
+        }
         match role {
             Role::Implementer => implementer(&mut facts, repo, run, settings, key),
             Role::FinalReviewer => {
@@ -40,8 +43,6 @@ impl Brief {
                 facts["leftovers"] = tasks
                     .map(|task| json!({"id": task.def.id, "items": items(task.items.iter().filter(left))}))
                     .collect();
-                facts["skipped"] =
-                    run.planned().filter(|task| !task.is_landed()).map(|task| task.def.id.clone()).collect();
             }
             Role::Preflight => {
                 facts["infer_deps"] = settings.infer_deps.into();

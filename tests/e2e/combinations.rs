@@ -200,3 +200,22 @@ fn the_hook_names_only_some_of_a_flood_of_strays() {
     let said = sandbox.read("../said");
     assert!(said.lines().count() < 40 && said.contains("and 180 more") && said.contains("1.txt"), "{said}");
 }
+
+#[test]
+fn the_final_stage_is_told_what_was_skipped_and_that_no_task_is_left() {
+    let sandbox = Sandbox::new();
+    sandbox.plan(&[task("1"), task("2")]);
+    sandbox.agent(
+        r#"case $SDD_ROLE:$SDD_TASK in
+        implementer:2) exit 1 ;;
+        final-reviewer:*) reply '{"spec": "pass", "quality": "pass", "unverified": ["It is fast"]}' ;;
+        arbiter:*) rule gap ;;
+        esac"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sandbox.sdd(&["skip", "2"]).expect(0);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    let [arbiter, implementer] = ["arbiter", "implementer"].map(|role| prompts(&sandbox, role, "final").remove(0));
+    assert!(arbiter.contains("no task is left") && !arbiter.contains("There are none"), "{arbiter}");
+    assert!([arbiter, implementer].iter().all(|prompt| prompt.contains("are not to be built now: 2")));
+}
