@@ -6,6 +6,7 @@ mod check;
 mod clean;
 mod conduct;
 mod demo;
+mod detected;
 mod diff;
 mod doctor;
 mod finish;
@@ -119,6 +120,9 @@ enum Command {
     Clean(clean::Args),
     /// Run a bundled plan in a new repository, with a scripted agent
     Demo(demo::Args),
+    /// Set up or test the project that is found here
+    #[command(hide = true)]
+    Detected(detected::Args),
     /// Run one of a task worktree's git hooks
     #[command(hide = true)]
     Hook(hook::Args),
@@ -159,6 +163,7 @@ impl Cli {
             Command::Fetch(args) => carry::fetch(args),
             Command::Loop(args) => goal_loop::run(args),
             Command::Plan(args) => plan::run(args),
+            Command::Detected(args) => detected::run(args),
             Command::Hook(args) => hook::run(args),
             Command::Demo(args) => demo::run(args),
             Command::Manual(args) => manual::run(args),

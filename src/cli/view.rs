@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::steer::refuse_agents;
-use crate::config::detect::test_once_created;
 use crate::engine::task::Task;
 use crate::engine::{Key, Run, Stop};
 use crate::error::{Exit, needs_person};
 use crate::ledger::Ledger;
+use crate::runner::fallback::PROGRAM;
 use crate::runner::{Session, drive, interrupt};
 use crate::ui::out;
 use crate::ui::text::count;
@@ -133,6 +133,9 @@ fn introduce(session: &Session) {
     }
     let (settings, config) = (&workspace.settings, workspace.config());
     let chosen = |command: Option<&str>, configured: bool| match command {
+        Some(command) if command.starts_with(&format!("{PROGRAM} detected")) => {
+            "detected as the plan creates the project".into()
+        }
         Some(command) if configured => format!("`{command}`"),
         Some(command) => format!("`{command}` (detected)"),
         None => "none".into(),
@@ -152,10 +155,5 @@ fn introduce(session: &Session) {
     out::progress(&format!("  setup  {}", chosen(workspace.setup.as_deref(), config.setup.is_some())));
     if settings.test.is_none() && config.test.is_none() {
         out::warn("no test command was found, so no tests gate the tasks; set `test` in .sdd.toml or pass --test");
-        let mut paths = run.planned().flat_map(|task| &task.def.scope);
-        let is_new = |path: &String| !workspace.repo.root().join(path).exists();
-        if let Some(test) = paths.find_map(|path| test_once_created(path).filter(|_| is_new(path))) {
-            out::progress(&format!("  This plan creates the project. To test it, stop and add: --test '{test}'"));
-        }
     }
 }

@@ -53,16 +53,9 @@ pub fn tools_for(paths: &[String]) -> Vec<String> {
     used.flat_map(|(_, tools)| tools.split(' ')).map(String::from).collect()
 }
 
-/// A test command to suggest for a plan that creates its project, and so passes until the manifest is there.
-pub fn test_once_created(path: &str) -> Option<String> {
-    let test = match path {
-        "Cargo.toml" => "cargo test",
-        "package.json" => "npm test",
-        "pyproject.toml" => "python3 -m pytest",
-        "go.mod" => "go test ./...",
-        _ => return None,
-    };
-    Some(format!("[ ! -f {path} ] || {test}"))
+/// Whether this file, once it exists, lets [`detect`] find a project.
+pub fn is_manifest(path: &str) -> bool {
+    ["Cargo.toml", "package.json", "pyproject.toml", "go.mod"].into_iter().chain(MAKEFILES).any(|name| name == path)
 }
 
 /// Whether the file has a say in how tests are run, so that a change to it could switch them off.

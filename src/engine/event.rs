@@ -408,6 +408,9 @@ pub struct TestRun {
     /// It failed once and then passed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub flaky: bool,
+    /// It passed only because the project has no tests yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub empty: bool,
     pub millis: Millis,
 }
 

@@ -51,7 +51,7 @@ impl Engine {
             (Job::Land { landings, .. }, Outcome::Landed) => {
                 self.occupied = None;
                 self.train.retain(|car| car.key != key);
-                let test = self.settings.test(self.run()).map(String::from);
+                let test = self.settings.test(self.run()).filter(|_| self.run().has_any_pass()).map(String::from);
                 for landing in landings {
                     super::planning::landed(&mut self.journal, landing, test.clone());
                 }

@@ -45,6 +45,7 @@ pub struct Run {
     passed: HashMap<String, HashSet<Sha>>,
     /// The test command that was last in use. `test_quick` counts only until there has been another.
     pub last_test: Option<String>,
+    any_pass: bool,
     pub baseline: Option<TestRun>,
     /// The last run in a fresh worktree, while it still speaks for the branch.
     pub fresh: Option<TestRun>,
@@ -117,6 +118,7 @@ impl Run {
             waived: Vec::new(),
             passed: HashMap::new(),
             last_test: None,
+            any_pass: false,
             baseline: None,
             fresh: None,
             budget_usd: None,
@@ -266,13 +268,14 @@ impl Run {
 
     /// Whether tests have passed at any point of the run.
     pub fn has_any_pass(&self) -> bool {
-        !self.passed.is_empty()
+        self.any_pass
     }
 
     fn remember(&mut self, test: &TestRun) {
         if test.purpose != Purpose::Task || self.last_test.is_none() {
             self.last_test = Some(test.command.clone());
         }
+        self.any_pass |= test.passed && !test.empty;
         if test.passed {
             self.passed.entry(test.command.clone()).or_default().insert(test.content);
         }

@@ -17,7 +17,7 @@ pub struct Settings {
     pub agent: String,
     /// The test command, configured or detected.
     pub test: Option<String>,
-    /// `test` is not the project's, but the checks that stand in for it in a goal loop.
+    /// `test` is not the project's, but a command of ours that stands in for one.
     pub stand_in: bool,
     pub infer_deps: bool,
     /// What other runs have spent of the same budget.

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
-use super::goal::STAND_IN;
+use super::fallback::PROGRAM;
 use crate::config::Overrides;
 use crate::engine::Run;
 use crate::error::bad_input;
@@ -64,7 +64,7 @@ pub(super) fn recall(workspace: &mut Workspace, run: &Run) {
 /// Fails if the run has had a test gate, and would now go without one that the user has not turned off.
 pub fn require_tests(workspace: &Workspace, run: &Run) -> Result<()> {
     let unset = (workspace.settings.test.is_none() || workspace.settings.stand_in) && workspace.config().test.is_none();
-    match run.last_test.as_ref().filter(|command| unset && !command.starts_with(STAND_IN)) {
+    match run.last_test.as_ref().filter(|command| unset && !command.starts_with(PROGRAM)) {
         None => Ok(()),
         Some(command) => Err(bad_input(format!(
             "{} was tested with `{}`, but no test command is set now; pass --test COMMAND, or --test '' for none",

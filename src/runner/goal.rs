@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::fallback::STAND_IN;
 use super::session::{self, Prospect};
 use super::site::{TEST_LOG, log_dir};
 use super::{Session, Workspace, naming};
@@ -19,8 +20,6 @@ use crate::ui::text::one_line;
 /// The goal's one task.
 const TASK: Key = Key(1);
 const TITLE_CHARS: usize = 64;
-/// The command goes into the ledger, so it names this program by a variable and not by a path of this machine.
-pub const STAND_IN: &str = "\"$SDD_PROGRAM\" stand-in-checks";
 
 /// The run that is working on this goal, or else a new one. An empty `scope` is left to the explorer.
 pub fn prospect(workspace: &Workspace, goal: &Goal, scope: &[String]) -> Result<Prospect> {
@@ -93,17 +92,6 @@ pub fn widen(session: &mut Session, scope: &[String], max: Option<u32>) -> Resul
     let cap = cap(session.run());
     if max.is_some_and(|max| max != cap) && !session.run().is_complete() {
         session.warnings.push(format!("this goal has begun, and keeps its cap of {cap} iterations"));
-    }
-    Ok(())
-}
-
-/// Where a goal has no test command, makes the checks of its changed files the test gate.
-pub(super) fn stand_in(workspace: &mut Workspace, run: &Run) -> Result<()> {
-    if run.opening.goal.is_some() && workspace.settings.test.is_none() {
-        let program = std::env::current_exe().context("cannot find the git-sdd program")?;
-        workspace.project.env.push(("SDD_PROGRAM".into(), program.to_string_lossy().into()));
-        (workspace.settings.test, workspace.settings.stand_in) =
-            (Some(format!("{STAND_IN} --since {}", run.start)), true);
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ mod concerns;
 pub mod desk;
 mod dispatch;
 pub mod errand;
+pub mod fallback;
 pub mod fast_follow;
 pub mod finish;
 pub mod flags;

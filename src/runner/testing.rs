@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::call::millis;
+use super::fallback::NO_TESTS_YET;
 use super::site::{Site, TEST_LOG};
 use super::slot::{Slot, State};
 use crate::engine::Key;
@@ -46,7 +47,7 @@ pub fn test(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel
 fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel) -> Result<Outcome> {
     let log = site.log(key, TEST_LOG)?;
     let mut began = Instant::now();
-    let mut failures = 0;
+    let (mut failures, mut empty) = (0, false);
     // Real suites are flaky, so a failure is run once more before anyone is blamed.
     while failures < 2 {
         let setup_failure = slot.enter(site, test.commit, cancel)?;
@@ -58,7 +59,9 @@ fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel)
             Some(failure) => std::fs::write(&log, failure).map(|()| Ended::Exited(1))?,
             None => site.supervisor.shell(&shell, cancel)?,
         };
+        empty = ended == Ended::Exited(NO_TESTS_YET) && site.workspace.settings.stand_in;
         match ended {
+            _ if empty => break,
             Ended::Exited(0) => break,
             _ if cancel.is_cancelled() => return Ok(Outcome::Cancelled),
             Ended::Exited(_) => {}
@@ -77,6 +80,7 @@ fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel)
         command: test.command.clone(),
         passed: failures < 2,
         flaky: failures == 1,
+        empty,
         millis: millis(began.elapsed()),
     }))
 }

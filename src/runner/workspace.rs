@@ -51,12 +51,12 @@ impl Workspace {
         *agent = config.agent.clone().or_else(|| agent::first_on_path().map(String::from)).unwrap_or_default();
     }
 
-    /// The same rules, with what depends on the run: its earlier flags, a goal's stand-in checks, and what is left
+    /// The same rules, with what depends on the run: its earlier flags, a gate where no test was found, and what is left
     /// of a shared budget.
     pub fn for_run(&self, run: &Run) -> Result<Arc<Workspace>> {
         let mut own = self.clone();
         super::flags::recall(&mut own, run);
-        super::goal::stand_in(&mut own, run)?;
+        super::fallback::supply(&mut own, run)?;
         super::stack::share_budget(self, run, &mut own.settings)?;
         Ok(Arc::new(own))
     }

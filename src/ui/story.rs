@@ -219,6 +219,9 @@ fn tested(test: &TestRun) -> String {
         Purpose::Merged => "tests of the merged tree",
         Purpose::Fresh => "tests in a fresh worktree",
     };
+    if test.empty {
+        return format!("{what}: the project has none yet");
+    }
     let result = match (test.passed, test.flaky) {
         (true, false) => "passed",
         (true, true) => "are flaky: they failed, then passed",

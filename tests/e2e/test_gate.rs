@@ -221,12 +221,24 @@ fn a_red_task_that_nothing_turns_green_is_a_question() {
 }
 
 #[test]
+fn a_plan_that_creates_its_project_is_gated_by_that_projects_tests() {
+    let sandbox = Sandbox::new();
+    sandbox.script("../bin/make", "[ ! -e 2.txt ] || grep -q 'round 1' 2.txt || exit 77");
+    sandbox.plan(&[task("1").files(&["Makefile"]), task("2").after(&["1"])]);
+    sandbox.agent(r#"[ "$SDD_ROLE:$SDD_TASK" != implementer:1 ] || echo 'test:' >Makefile"#);
+    let output = sandbox.sdd(&["run", PLAN]).expect(0).says("as the plan creates the project");
+    assert!(!output.stdout.contains("Untested"), "{output}");
+    assert_eq!(sandbox.on_branch("2.txt").unwrap(), "task 2 round 0\ntask 2 round 1\n");
+    assert!(sandbox.calls_of("implementer")[2].prompt.contains("$ make test"));
+}
+
+#[test]
 fn a_run_without_tests_says_so_to_the_end() {
     let sandbox = Sandbox::new();
     sandbox.plan(&[task("1").files(&["Cargo.toml"])]);
     sandbox.commit_file("docs/plans/other.md", &task("1").to_string());
     sandbox.sdd(&["run"]).expect(0).says("other.md").says("no run to resume");
-    let output = sandbox.sdd(&["run", PLAN]).expect(0).says("--test '[ ! -f Cargo.toml ] || cargo test'");
+    let output = sandbox.sdd(&["run", PLAN]).expect(0).says("the project has none yet");
     assert!(output.stdout.contains("Untested:"), "{}", output.stdout);
     sandbox.sdd(&["finish", "--test", "false"]).expect(3).says("the tests fail on sdd/feature");
     sandbox.sdd(&["status"]).expect(0).says("git sdd finish --test COMMAND");

@@ -223,6 +223,7 @@ impl World {
                     command: test.command,
                     passed,
                     flaky: false,
+                    empty: false,
                     millis: 1,
                 })
             }

@@ -89,7 +89,7 @@ fn tests(run: &Run) -> Option<String> {
     // A command speaks for the run only if it gated every landing.
     let mut gates = run.planned().filter(|task| task.is_landed()).map(|task| task.landed_test.as_ref());
     let gate = gates.next().flatten().filter(|_| gates.all(|gate| gate.is_some()));
-    match (&run.fresh, gate) {
+    match (run.fresh.as_ref().filter(|test| !test.empty), gate) {
         (Some(test), _) => {
             let result = if test.passed { "passed" } else { "failed" };
             Some(one_line(&format!("“{}” {result} in a fresh worktree at {}", test.command, test.commit.short())))
