@@ -227,7 +227,9 @@ impl Path<'_> {
         let (attempt, key) = (self.attempt, self.task.key());
         let findings: Vec<_> = self.task.open(Kind::Finding).collect();
         let changed = attempt.seen.is_some_and(|seen| seen != attempt.head) && self.settings.rereviews(self.run, key);
-        if changed || (attempt.replied && !findings.is_empty()) {
+        // A failing test that is first said to be meant after the review is a claim that nobody has checked.
+        let newly_red = attempt.red && attempt.seen.is_some() && self.settings.rereviews(self.run, key);
+        if changed || (attempt.replied && (newly_red || !findings.is_empty())) {
             return Some(Step::Call(Role::ReReviewer));
         }
         if !findings.is_empty() {

@@ -11,6 +11,7 @@ use crate::engine::item::{Kind, Settlement, Tracked};
 use crate::engine::task::{End, Incident, Task};
 use crate::engine::{Key, Run};
 use crate::ledger::names;
+use crate::protocol::Role;
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,7 +37,7 @@ impl Sort {
             Sort::Bypassed => "Bypassed features",
             Sort::Parked => "Parked findings",
             Sort::Concern => "Concerns",
-            Sort::Minor => "Minor findings of the final review",
+            Sort::Minor => "Minor findings",
             Sort::Strays => "Out-of-scope changes, saved and left out",
             Sort::Flaky => "Flaky tests",
             Sort::Denied => "Denied commands",
@@ -114,17 +115,21 @@ fn facts<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = Fact> + 'a {
     let counts = task.end.is_none() || task.is_landed();
     skipped
         .into_iter()
-        .chain(task.items.iter().filter(move |_| counts).filter_map(|tracked| standing(task, tracked)))
+        .chain(task.items.iter().filter(move |_| counts).filter_map(|tracked| standing(run, task, tracked)))
         .chain(incidents)
 }
 
-fn standing(task: &Task, tracked: &Tracked) -> Option<Fact> {
+fn standing(run: &Run, task: &Task, tracked: &Tracked) -> Option<Fact> {
     let (item, ruled) = (&tracked.item, tracked.ruling.as_ref()?);
+    let had_final_review =
+        run[Key::WHOLE].attempt.iter().any(|attempt| attempt.reviewers.contains(&Role::FinalReviewer));
     match ruled.settlement {
         Settlement::Parked => Some((Sort::Parked, format!("{} (parked: {})", item.located(), ruled.reason), None)),
         Settlement::Noted if item.kind == Kind::Concern => Some((Sort::Concern, item.located(), None)),
         // There is no later review to defer these to.
-        Settlement::Deferred if task.key() == Key::WHOLE => Some((Sort::Minor, item.located(), None)),
+        Settlement::Deferred if task.key() == Key::WHOLE || (run.is_complete() && !had_final_review) => {
+            Some((Sort::Minor, item.located(), None))
+        }
         _ => None,
     }
 }
