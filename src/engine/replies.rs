@@ -77,7 +77,7 @@ pub(super) fn take_audit(journal: &mut Journal, key: Key, work: &Work) {
         journal.raise(key, Item::new(Kind::Stray, text).on(work.strays.clone()));
     }
     if !work.missed.is_empty() {
-        let text = "A git repository of its own cannot be committed, so it was moved to `rescued/`, beside the worktree. \
+        let text = "A git repository of its own cannot be committed, so it was saved and taken out of the worktree. \
             Put the task's files there again, without a `.git`.";
         journal.raise(key, Item::new(Kind::Stray, text).on(work.missed.clone()));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::git::{Change, Commit, Repo, Sha};
+use crate::git::{Change, Commit, Entry, Repo, Sha};
 use crate::plan::Matcher;
 use crate::trailers::defuse;
 
@@ -19,12 +19,25 @@ pub struct Audited {
 
 /// Splits changes into those that may be kept and the paths of the others.
 pub fn sift(changes: Vec<Change>, matcher: &Matcher) -> (Vec<Change>, BTreeSet<String>) {
-    let (allowed, strays): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| matcher.allows(&change.path()));
+    split(changes, |change| matcher.allows(&change.path()))
+}
+
+fn split(changes: Vec<Change>, allows: impl Fn(&Change) -> bool) -> (Vec<Change>, BTreeSet<String>) {
+    let (allowed, strays): (Vec<_>, Vec<_>) = changes.into_iter().partition(allows);
     let mut strays: BTreeSet<_> = strays.iter().map(Change::path).collect();
     // Where a file and a folder swap places, keeping one side would delete the other.
     let (displacing, kept): (Vec<_>, Vec<_>) = allowed.into_iter().partition(|change| change.collides(&strays));
     strays.extend(displacing.iter().map(Change::path));
     (kept, strays)
+}
+
+/// The same for what turns one tree into another. A pointer to a repository is kept only beside a `.gitmodules`:
+/// without one it would land as an empty folder that nobody can fill.
+pub fn sift_between(repo: &Repo, from: Sha, to: Sha, matcher: &Matcher) -> Result<(Vec<Change>, BTreeSet<String>)> {
+    let changes = repo.changes(from, to)?;
+    let is_pointer = |change: &Change| change.new.is_some_and(Entry::is_submodule);
+    let dangles = changes.iter().any(is_pointer) && repo.entry(to, ".gitmodules")?.is_none();
+    Ok(split(changes, |change| matcher.allows(&change.path()) && !(dangles && is_pointer(change))))
 }
 
 pub fn audit(repo: &Repo, start: Sha, head: Sha, matcher: &Matcher) -> Result<Audited> {
@@ -37,7 +50,7 @@ pub fn audit(repo: &Repo, start: Sha, head: Sha, matcher: &Matcher) -> Result<Au
     let mut audited = Audited { head: start, strays: BTreeSet::new() };
     let mut last_tree = repo.read_commit(start)?.tree;
     for commit in range.iter().rev() {
-        let (kept, strays) = sift(repo.changes(start, commit.tree)?, matcher);
+        let (kept, strays) = sift_between(repo, start, commit.tree, matcher)?;
         let message = defuse(&commit.message);
         // A second parent would bring in history that nobody audited.
         let sound = strays.is_empty() && commit.parents == [audited.head] && message == commit.message;

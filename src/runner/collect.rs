@@ -8,9 +8,9 @@ use super::roll::{abridge, may_hold};
 use super::site::{HOOK_LOG, Site};
 use super::slot::{Slot, Snapshot, State};
 use crate::engine::event::Work;
-use crate::git::{Sha, Worktree};
+use crate::git::{Entry, Sha, Worktree};
 use crate::guard::Guard;
-use crate::guard::audit::{audit, sift};
+use crate::guard::audit::{audit, sift, sift_between};
 use crate::plan::{Matcher, overlap};
 use crate::process::{Cancel, Ended, Job};
 use crate::trailers::defuse;
@@ -24,6 +24,8 @@ struct Collector<'a> {
     guard: &'a Guard,
     matcher: Matcher,
     strays: BTreeSet<String>,
+    /// Repositories that the agent made inside its scope, and added.
+    missed: BTreeSet<String>,
     removed: BTreeSet<String>,
     rescued: Vec<String>,
     saved: Option<Sha>,
@@ -52,6 +54,7 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
         guard,
         matcher: guard.scope.matcher(),
         strays,
+        missed: BTreeSet::new(),
         removed,
         rescued: Vec::new(),
         saved: None,
@@ -85,7 +88,8 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
         site.keep(guard.key, head)?;
     }
     let ignored = collector.ignored(work.tree)?;
-    let Collector { slot, strays, removed, rescued, saved, .. } = collector;
+    let Collector { slot, strays, missed, removed, rescued, saved, .. } = collector;
+    let [strays, removed] = [strays, removed].map(|paths| &paths - &missed);
     slot.state = if work.exact && !work.pending && head == work.head { State::Clean(head) } else { State::Soiled };
     let mut work = Work {
         head,
@@ -96,7 +100,7 @@ pub fn collect(site: &Site, slot: &mut Slot, guard: &Guard, message: Option<&str
         strays: abridge(strays),
         rejected: abridge(Guard::rejected(&slot.worktree()?.git_dir)),
         rescued: Vec::new(),
-        missed: Vec::new(),
+        missed: missed.into_iter().collect(),
         ignored,
         unresolved,
         refused: message.is_some() && work.pending && !cancel.is_cancelled(),
@@ -118,9 +122,13 @@ impl Collector<'_> {
         let Snapshot { head, tree, beyond, rescued } = self.slot.snapshot(self.site, Some(&self.matcher))?;
         self.rescued.extend(rescued);
         let audited = audit(repo, self.guard.start, head, &self.matcher)?;
-        let uncommitted = repo.changes(head, tree)?;
-        let dirty = !uncommitted.is_empty();
-        let (kept, removed) = sift(uncommitted, &self.matcher);
+        let (kept, removed) = sift_between(repo, head, tree, &self.matcher)?;
+        let dirty = !(kept.is_empty() && removed.is_empty());
+        let is_pointer =
+            |path: &&String| repo.entry(tree, path).is_ok_and(|entry| entry.is_some_and(Entry::is_submodule));
+        let pointers =
+            audited.strays.iter().chain(&removed).filter(|path| self.matcher.allows(path)).filter(is_pointer);
+        self.missed.extend(pointers.cloned());
         let exact = audited.head == head && removed.is_empty();
         if !exact {
             let message = format!("All that task {} left in its worktree", self.guard.id);

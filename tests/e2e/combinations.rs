@@ -49,6 +49,27 @@ fn a_repository_inside_the_scope_starts_a_round_and_one_outside_is_reported() {
 }
 
 #[test]
+fn a_repository_that_is_committed_inside_the_scope_does_not_land_as_an_empty_folder() {
+    let nest = r#"[ "$SDD_ROUND" = 0 ] || { mkdir -p app; echo plain >app/x; reply '{"status": "DONE"}'; }
+        git init -q app; echo nested >app/x; git -C app add x; git -C app commit -qm Nested; git add app; git commit -qm Add"#;
+    let sandbox = Sandbox::new();
+    sandbox.config(BARE);
+    sandbox.plan(&[task("1").files(&["app/"])]);
+    sandbox.agent(&format!("if [ $SDD_ROLE = implementer ]; then {nest}; fi"));
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert!(sandbox.prompt(1).contains("app: A git repository"), "{}", sandbox.prompt(1));
+    assert_eq!(sandbox.on_branch("app/x").unwrap(), "plain\n");
+    assert!(sandbox.git(&["log", "-p", "--glob=refs/sdd/saved"]).contains("+nested"));
+}
+
+#[test]
+fn with_no_final_review_a_deferred_finding_reaches_the_user() {
+    let minor = r#"reply '{"spec": "pass", "quality": "pass", "findings": [{"severity": "minor", "text": "Dull"}]}'"#;
+    let sandbox = crate::review::one_task("", &format!("[ $SDD_ROLE != reviewer ] || {minor}"));
+    assert!(sandbox.sdd(&["run", PLAN]).expect(0).stdout.contains("Dull"));
+}
+
+#[test]
 fn a_flood_of_strays_is_saved_whole_and_recorded_in_short() {
     let sandbox = Sandbox::new();
     sandbox.config(BARE);
