@@ -1,5 +1,6 @@
 //! `log`: the ledger, or a task's transcripts.
 
+use std::fmt::Write;
 use std::fs;
 use std::io::{BufRead, BufReader};
 
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> Result<Exit> {
             text += &format!("{}\n", at.strftime("%a %Y-%m-%d"));
         }
         let subject = one_line(&subject(run, record.key));
-        text += &format!("  {}  {subject}: {}\n", at.strftime("%H:%M:%S"), hanging(&story, 14));
+        writeln!(text, "  {:02}:{:02}:{:02}  {subject}: {}", at.hour(), at.minute(), at.second(), hanging(&story, 14))?;
     }
     out::print(&text).map(|()| Exit::Done)
 }

@@ -144,6 +144,8 @@ fn configure_library() {
     ONCE.call_once(|| unsafe {
         // A partial clone lacks blobs that its trees name.
         git2::opts::strict_object_creation(false);
+        // Like git when it reads a blob or a tree, rely on zlib's checksum and do not hash it again.
+        git2::opts::strict_hash_verification(false);
         // Neither can fail with these values; if one did, opening the repository would say so.
         git2::opts::set_extensions(&["partialclone"]).ok();
         git2::opts::set_cache_max_size(2 << 20).ok();

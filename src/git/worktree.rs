@@ -133,7 +133,8 @@ impl Worktree {
             untracked,
         ];
         let mut survey = Survey { head: None, files: Vec::new(), folders: Vec::new() };
-        for entry in fields(&self.git(&args).bytes()?) {
+        // Whatever comes next writes the index anyway.
+        for entry in fields(&self.git(&args).env("GIT_OPTIONAL_LOCKS", "0").bytes()?) {
             let after = |columns: usize| entry.splitn(columns + 1, |&byte| byte == b' ').last().unwrap_or_default();
             match entry[0] {
                 b'#' if entry.starts_with(b"# branch.oid ") => survey.head = lossy(after(2)).parse().ok(),
