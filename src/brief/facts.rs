@@ -88,6 +88,10 @@ fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: R
     let task = &run[key];
     let index = run.order.iter().position(|&other| other == key);
     let written = plan.zip(index).and_then(|(plan, index)| plan.tasks.get(index));
+    // Tasks often follow the constraints with no heading of their own, and so seem to be a part of them.
+    let repeats_constraints = |context: &str| {
+        context.split_once('\n').zip(plan).is_some_and(|((_, body), plan)| body.trim() == plan.constraints.trim())
+    };
     let text = written.map(|task| task.text.as_str());
     let reads_all = matches!(role, Role::Arbiter | Role::Preflight | Role::FinalReviewer);
     let scope = settings.scope(run, key);
@@ -116,7 +120,7 @@ fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: R
             "id": task.def.id,
             "title": task.def.title,
             "text": text.map(str::trim),
-            "context": written.map(|task| task.context.trim()),
+            "context": written.map(|task| task.context.trim()).filter(|context| !repeats_constraints(context)),
             "position": index.map(|index| index + 1),
             "needs": task.def.needs.iter().map(named).collect::<Vec<_>>(),
             "is_final": key == Key::WHOLE,

@@ -160,6 +160,7 @@ fn the_brief_has_the_task_and_what_binds_it_and_no_other_task() {
         assert!(second.prompt.contains(wanted), "{wanted} is not in:\n{}", second.prompt);
     }
     assert!(!second.prompt.contains("SECRET-OF-ONE"));
+    assert_eq!(second.prompt.matches("No UNSAFE").count(), 1);
     let shared = first.prompt.find("The DESIGN").unwrap();
     assert_eq!(first.prompt[..shared], second.prompt[..shared], "providers cache the common start");
     assert!(
