@@ -44,11 +44,6 @@ pub fn check<'a>(root: &'a Path, changed: &'a [String]) -> impl Iterator<Item = 
     })
 }
 
-/// Whether `check` has a way to judge such a file in this project.
-pub fn validates(root: &Path, path: &str) -> bool {
-    Checker::of(root, path).is_ok()
-}
-
 enum Checker {
     Python(&'static str),
     /// The module systems that the file may be written for.

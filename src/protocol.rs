@@ -159,6 +159,11 @@ pub enum Tier {
 }
 
 impl Tier {
+    /// The tier that a task's `**Model:**` names, if it names one and not a model.
+    pub fn named(name: &str) -> Option<Tier> {
+        serde_json::from_value(name.to_lowercase().into()).ok()
+    }
+
     /// The next tier up; the best one stays.
     pub fn up(self) -> Tier {
         match self {

@@ -25,7 +25,7 @@ pub fn define(run: &Run, plan: &Plan, config: &Config) -> Vec<TaskDef> {
         tasks.into_iter().for_each(|index| wave[index] = number);
     }
     let define = |(index, task): (usize, &plan::Task)| {
-        let named = task.model.as_ref().and_then(|name| serde_json::from_value(name.to_lowercase().into()).ok());
+        let named = task.model.as_deref().and_then(Tier::named);
         let simple = task.has_code && (1..=2).contains(&task.files.len());
         let kind = config.kinds.iter().find(|(_, kind)| plan::fields(&task.text, &kind.marker).is_some());
         TaskDef {

@@ -7,7 +7,7 @@ use super::journal::Journal;
 use super::rulings;
 use super::settings::Settings;
 use crate::config::ReviewMode;
-use crate::plan::{clean_path, lockfiles_of};
+use crate::plan::clean_path;
 use crate::protocol::{Critique, Exploration, Finding, Preflight, Report, Response, Review, Severity, Status, Verdict};
 
 /// The critic's score that approves.
@@ -207,10 +207,9 @@ fn take_preflight(journal: &mut Journal, settings: &Settings, preflight: Preflig
 fn take_exploration(journal: &mut Journal, settings: &Settings, key: Key, exploration: Exploration) {
     let matcher = settings.scope(journal.run(), key).matcher();
     let found = exploration.files.iter().filter_map(|path| clean_path(path, None));
-    let mut paths: Vec<_> = found.filter(|path| !matcher.is_protected(path)).collect();
-    paths.extend(paths.iter().flat_map(|path| lockfiles_of(path)).collect::<Vec<_>>());
+    let paths = found.filter(|path| !matcher.is_protected(path)).collect();
     journal.record(key, Event::Explored { summary: exploration.summary });
-    journal.record(key, Event::Granted { paths, by: By::Explorer });
+    rulings::widen(journal, key, paths, By::Explorer);
 }
 
 fn take_critique(journal: &mut Journal, key: Key, call: &Call, critique: Critique) {

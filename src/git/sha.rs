@@ -16,6 +16,11 @@ impl Sha {
         Sha(Oid::hash_object(git2::ObjectType::Blob, text.as_ref()).expect("hashing in memory cannot fail"))
     }
 
+    /// A short name for a folder, which tells it from any other without giving its path away.
+    pub fn of_place(path: &std::path::Path) -> String {
+        Sha::digest(path.as_os_str().as_encoded_bytes()).short()
+    }
+
     pub fn short(self) -> String {
         self.to_string()[..10].into()
     }

@@ -58,7 +58,7 @@ impl Order {
         let task = &run[key];
         let writer = Some(task).filter(|_| call.calling.role.writes());
         let attempt = writer.and_then(|task| task.attempt.as_ref());
-        let names_tier = |model: &&String| serde_json::from_value::<Tier>(model.to_lowercase().into()).is_ok();
+        let names_tier = |model: &&String| Tier::named(model).is_some();
         let kind = task.def.kind.as_ref().and_then(|kind| settings.config.kinds.get(kind));
         Order {
             guard: guard_for(run, settings, key),
@@ -137,7 +137,7 @@ fn ask(
     let (Call { calling, matter, items, .. }, guard) = (&order.call, &order.guard);
     let (workspace, worktree) = (&site.workspace, slot.worktree()?);
     // A session remembers the absolute paths of its worktree, so it cannot go on in another.
-    let place = Sha::digest(worktree.path.as_os_str().as_encoded_bytes()).short();
+    let place = Sha::of_place(&worktree.path);
     let resume = order.resume.as_ref().filter(|resume| resume.place == place);
     let scratch = site.scratch().join(format!("{}-{}", guard.key.0, guard.call));
     fs::remove_dir_all(&scratch).ok();

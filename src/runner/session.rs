@@ -184,7 +184,7 @@ impl Session {
 
 /// Tells one clone's copies from another's.
 fn place(repo: &Repo) -> String {
-    Sha::digest(repo.common_dir().as_os_str().as_encoded_bytes()).short()
+    Sha::of_place(repo.common_dir())
 }
 
 /// The plan's file, if that and not the run's copy is to be read.

@@ -112,7 +112,7 @@ impl Workspace {
             .context("set HOME or XDG_STATE_HOME")?;
         let common = self.repo.common_dir();
         let project = common.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy();
-        let digest = Sha::digest(common.as_os_str().as_encoded_bytes()).short();
+        let digest = Sha::of_place(common);
         Ok(home.join("git-sdd").join(format!("{}-{digest}", crate::ledger::names::slug(&project))))
     }
 }
