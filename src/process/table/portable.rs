@@ -55,12 +55,12 @@ fn inspect<T>(pid: Pid, what: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Pr
 fn convert(process: &sysinfo::Process) -> Option<Process> {
     let to_pid = |pid: sysinfo::Pid| Pid::from_raw(pid.as_u32().try_into().ok()?);
     let pid = to_pid(process.pid())?;
-    // A process with no session belongs to the kernel, and has no group to ask for.
-    process.session_id().and_then(to_pid)?;
+    // A group is 0 if the kernel made it or its leader is outside the container, and rustix cannot return that.
+    let group = nix::unistd::getpgid(Some(nix::unistd::Pid::from_raw(pid.as_raw_pid())));
     (process.status() != ProcessStatus::Zombie).then(|| Process {
         id: Id { pid, started: process.start_time() },
         parent: process.parent().and_then(to_pid),
-        group: rustix::process::getpgid(Some(pid)).ok(),
+        group: group.ok().and_then(|group| Pid::from_raw(group.as_raw())),
         age: Duration::from_secs(process.run_time()),
     })
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anstream::{AutoStream, ColorChoice};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Signal, getpgrp, kill_current_process_group};
+use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
 
 use super::frame::{Line, Size};
@@ -30,8 +30,10 @@ pub fn can_ask() -> bool {
 
 /// A background job that read the terminal or changed its modes would be stopped, and its agents left unwatched.
 pub fn is_foreground() -> bool {
+    // It is 0 if its leader is outside the container, and rustix cannot return that.
+    let own = nix::unistd::getpgrp().as_raw();
     // The call fails for any but our controlling terminal, and on no other does job control apply.
-    let behind = |stream: BorrowedFd| termios::tcgetpgrp(stream).is_ok_and(|group| group != getpgrp());
+    let behind = |stream: BorrowedFd| termios::tcgetpgrp(stream).is_ok_and(|group| group.as_raw_pid() != own);
     !(behind(stdin().as_fd()) || behind(stderr().as_fd()))
 }
 
