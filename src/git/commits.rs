@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::command::{fields, lossy};
-use super::{Change, Repo, Sha};
+use super::{Batch, Change, Repo, Sha};
 use crate::error::bad_input;
 
 #[derive(Clone, Debug)]
@@ -21,8 +21,8 @@ pub struct Commit {
 struct Person {
     name: String,
     email: String,
-    /// As git writes it; `None` is now.
-    date: Option<(i64, i32)>,
+    /// `None` is now.
+    date: Option<git2::Time>,
 }
 
 #[derive(Clone)]
@@ -39,13 +39,48 @@ pub struct Merge {
 }
 
 impl Person {
-    fn signature(&self) -> Result<git2::Signature<'static>> {
-        Ok(match self.date {
-            Some((seconds, offset)) => {
-                git2::Signature::new(&self.name, &self.email, &git2::Time::new(seconds, offset))?
-            }
-            None => git2::Signature::now(&self.name, &self.email)?,
-        })
+    /// The time as git writes it: seconds, and the zone's offset in hours and minutes.
+    fn date(&self) -> Result<String> {
+        let now = || git2::Signature::now(&self.name, "@").map(|now| now.when());
+        let time = self.date.map_or_else(now, Ok)?;
+        Ok(format!("{} {:+05}", time.seconds(), time.offset_minutes() / 60 * 100 + time.offset_minutes() % 60))
+    }
+
+    fn line(&self, role: &str) -> Result<String> {
+        Ok(format!("{role} {} <{}> {}\n", self.name, self.email, self.date()?))
+    }
+}
+
+impl Batch<'_> {
+    /// A commit for the run branch: signed if the user signs theirs.
+    pub fn commit(&mut self, tree: Sha, parents: &[Sha], message: &str) -> Result<Sha> {
+        let identity = self.repo.identity()?;
+        self.commit_by(&identity.author, identity.signs, tree, parents, message)
+    }
+
+    /// A commit that only keeps something, and is never signed.
+    pub fn commit_aside(&mut self, tree: Sha, parents: &[Sha], message: &str) -> Result<Sha> {
+        self.commit_by(&self.repo.identity()?.author, false, tree, parents, message)
+    }
+
+    fn commit_by(&mut self, author: &Person, sign: bool, tree: Sha, parents: &[Sha], message: &str) -> Result<Sha> {
+        let message = format!("{}\n", message.replace('\0', "").trim_end());
+        if sign {
+            self.store()?;
+            let git = self.repo.git(&["commit-tree", "-S"]).sha(tree).input(message);
+            let git = parents.iter().fold(git, |git, &parent| git.arg("-p").sha(parent));
+            let git = git.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email);
+            let git = git.env("GIT_AUTHOR_DATE", format!("@{}", author.date()?));
+            return git.text().context("cannot sign a commit")?.parse();
+        }
+        // An id may come from a fetched ledger, and a commit that names a missing object would damage the repository.
+        parents.iter().try_for_each(|&parent| self.repo.read_commit(parent).map(drop))?;
+        if !self.holds(tree) {
+            self.repo.with(|repo| Ok(repo.find_tree(tree.0).map(drop)?))?;
+        }
+        let parents: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
+        let people = author.line("author")? + &self.repo.identity()?.committer.line("committer")?;
+        Ok(self.add(git2::ObjectType::Commit, format!("tree {tree}\n{parents}{people}\n{message}").as_bytes()))
     }
 }
 
@@ -62,7 +97,7 @@ impl Repo {
                 author: Person {
                     name: lossy(author.name_bytes()),
                     email: lossy(author.email_bytes()),
-                    date: Some((author.when().seconds(), author.when().offset_minutes())),
+                    date: Some(author.when()),
                 },
             })
         })
@@ -138,39 +173,19 @@ impl Repo {
         Ok(self.identity.get_or_init(|| Identity { author, committer, signs }))
     }
 
-    /// A commit for the run branch: signed if the user signs theirs.
+    /// Stores one [`Batch::commit`].
     pub fn commit(&self, tree: Sha, parents: &[Sha], message: &str) -> Result<Sha> {
-        let identity = self.identity()?;
-        self.write_commit(tree, parents, message, &identity.author, identity.signs)
+        self.store(|batch| batch.commit(tree, parents, message))
     }
 
     /// The same, in the name and at the date of another commit's author.
     pub fn commit_as(&self, original: &Commit, tree: Sha, parent: Sha, message: &str) -> Result<Sha> {
-        self.write_commit(tree, &[parent], message, &original.author, self.identity()?.signs)
+        self.store(|batch| batch.commit_by(&original.author, self.identity()?.signs, tree, &[parent], message))
     }
 
-    /// A commit that only keeps something, and is never signed.
+    /// Stores one [`Batch::commit_aside`].
     pub fn commit_aside(&self, tree: Sha, parents: &[Sha], message: &str) -> Result<Sha> {
-        self.write_commit(tree, parents, message, &self.identity()?.author, false)
-    }
-
-    fn write_commit(&self, tree: Sha, parents: &[Sha], message: &str, author: &Person, sign: bool) -> Result<Sha> {
-        let message = format!("{}\n", message.replace('\0', "").trim_end());
-        if sign {
-            let git = self.git(&["commit-tree", "-S"]).sha(tree).input(message);
-            let git = parents.iter().fold(git, |git, &parent| git.arg("-p").sha(parent));
-            let mut git = git.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email);
-            if let Some((seconds, offset)) = author.date {
-                git = git.env("GIT_AUTHOR_DATE", format!("@{seconds} {:+05}", offset / 60 * 100 + offset % 60));
-            }
-            return git.text().context("cannot sign a commit")?.parse();
-        }
-        let (author, committer) = (author.signature()?, self.identity()?.committer.signature()?);
-        self.write(|repo| {
-            let parents = parents.iter().map(|parent| repo.find_commit(parent.0)).collect::<Result<Vec<_>, _>>()?;
-            let parents: Vec<_> = parents.iter().collect();
-            Ok(Sha(repo.commit(None, &author, &committer, &message, &super::trees::tree(repo, tree)?, &parents)?))
-        })
+        self.store(|batch| batch.commit_aside(tree, parents, message))
     }
 
     /// Merges two commits as `git merge` would, but never moves a file because its folder was renamed:
@@ -188,15 +203,11 @@ impl Repo {
         Ok(Merge { tree, conflicts })
     }
 
-    /// The same, where `base` is known to be the merge base. If the sides changed different paths, no file has to be
-    /// merged, and no process is started.
-    pub fn merge_from(&self, base: Sha, ours: Sha, theirs: Sha) -> Result<Merge> {
-        let (touched, added) =
-            (self.changes(base, ours)?.iter().map(Change::path).collect(), self.changes(base, theirs)?);
-        if added.iter().any(|change| change.collides(&touched)) {
-            return self.merge(ours, theirs);
-        }
-        Ok(Merge { tree: self.edit_tree(Some(ours), &added)?, conflicts: Vec::new() })
+    /// What merging `theirs` changes in `ours`, where `base` is known to be their merge base, if the sides changed
+    /// different paths. Then no file has to be merged, and no process is started.
+    pub fn disjoint_merge(&self, base: Sha, ours: Sha, theirs: Sha) -> Result<Option<Vec<Change>>> {
+        let touched = self.changes(base, ours)?.iter().map(Change::path).collect();
+        Ok(Some(self.changes(base, theirs)?).filter(|added| !added.iter().any(|change| change.collides(&touched))))
     }
 
     /// One line for each commit of `base..head`, oldest first.

@@ -1,8 +1,9 @@
 //! The only code that calls git2 or git.
 //!
-//! git2 reads and writes objects and refs. The git program does all that touches an index, a working tree,
+//! git2 reads objects, and reads and writes refs. The git program does all that touches an index, a working tree,
 //! file contents in a merge, signing or the network, since git2 ignores hooks, filters and merge drivers.
 
+mod batch;
 mod checkout;
 mod command;
 mod commits;
@@ -24,6 +25,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
+pub use batch::Batch;
 pub use commits::{Commit, Merge};
 pub use create::{create, seal};
 pub use notes::NOTES;
@@ -40,6 +42,7 @@ pub struct Repo {
     root: PathBuf,
     git_dir: PathBuf,
     common_dir: PathBuf,
+    format: git2::ObjectFormat,
     /// A git2 handle serves one thread at a time, so idle ones wait here.
     handles: Mutex<Vec<git2::Repository>>,
     identity: OnceLock<commits::Identity>,
@@ -79,6 +82,7 @@ impl Repo {
             root: root.canonicalize()?,
             git_dir: handle.path().canonicalize()?,
             common_dir: handle.commondir().canonicalize()?,
+            format: handle.object_format(),
             handles: Mutex::new(vec![configure(handle)?]),
             identity: OnceLock::new(),
             mark: Mutex::default(),
@@ -113,21 +117,6 @@ impl Repo {
         let result = work(&handle);
         handles().push(handle);
         result
-    }
-
-    /// For work that writes. The user's `git gc` removes empty folders, such as one just made for an object or a ref.
-    /// Git itself then tries again, and libgit2 does not.
-    fn write<T>(&self, work: impl Fn(&git2::Repository) -> Result<T>) -> Result<T> {
-        let from_system = |error: &anyhow::Error| {
-            error.downcast_ref::<git2::Error>().is_some_and(|error| error.class() == git2::ErrorClass::Os)
-        };
-        for _ in 0..3 {
-            match self.with(&work) {
-                Err(error) if from_system(&error) => {}
-                result => return result,
-            }
-        }
-        self.with(work)
     }
 }
 

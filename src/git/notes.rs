@@ -34,13 +34,16 @@ impl Repo {
 
     /// A notes commit on `notes` that sets these notes. No ref moves.
     pub fn commit_notes(&self, notes: Option<Sha>, texts: &[(Sha, &str)], message: &str) -> Result<Sha> {
-        let mut changes = Vec::new();
-        for &(object, text) in texts {
-            let known = notes.map(|notes| self.locate_note(notes, object)).transpose()?.flatten();
-            let hex = object.to_string();
-            let path = known.map_or_else(|| format!("{}/{}", &hex[..2], &hex[2..]), |(path, _)| path);
-            changes.push(Change::new(&path, Some(Entry::file(self.write_blob(text.as_bytes())?))));
-        }
-        self.commit_aside(self.edit_tree(notes, &changes)?, notes.as_slice(), message)
+        self.store(|batch| {
+            let mut changes = Vec::new();
+            for &(object, text) in texts {
+                let known = notes.map(|notes| self.locate_note(notes, object)).transpose()?.flatten();
+                let hex = object.to_string();
+                let path = known.map_or_else(|| format!("{}/{}", &hex[..2], &hex[2..]), |(path, _)| path);
+                changes.push(Change::new(&path, Some(Entry::file(batch.blob(text.as_bytes())))));
+            }
+            let tree = batch.tree(notes, &changes)?;
+            batch.commit_aside(tree, notes.as_slice(), message)
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! Reading and moving refs.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use git2::ErrorCode;
+use git2::{ErrorClass, ErrorCode};
 
 use super::{Repo, SLOT_PREFIX, Sha};
 
@@ -60,11 +61,17 @@ impl Repo {
         self.write_ref(name, None, sha)
     }
 
+    /// Detaches the HEAD of the worktree with this git directory.
+    pub(super) fn set_head_of(&self, git_dir: &Path, sha: Sha) -> Result<()> {
+        let mark = self.mark.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Repo { mark: mark.into(), ..Repo::open(git_dir)? }.set_ref("HEAD", sha)
+    }
+
     fn write_ref(&self, name: &str, expected: Option<Option<Sha>>, new: Sha) -> Result<()> {
         // All refs of a reftable share one lock. If we held it when killed, nobody could tell it from a live one;
         // a git process of its own finishes without us.
         if self.common_dir.join("reftable").is_dir() {
-            let git = self.git(&["-c", "reftable.lockTimeout=5000", "update-ref", name]).sha(new);
+            let git = self.git(&["-c", "reftable.lockTimeout=5000", "update-ref", "--no-deref", name]).sha(new);
             return expected
                 .into_iter()
                 .fold(git, |git, old| git.arg(old.map(|old| old.to_string()).unwrap_or_default()))
@@ -74,21 +81,23 @@ impl Repo {
             Some(Some(old)) => repo.reference_matching(name, new.0, true, old.0, "").map(drop),
             _ => repo.reference(name, new.0, expected.is_none(), "").map(drop),
         };
-        let is_locked = |error: &anyhow::Error| error.downcast_ref().map(git2::Error::code) == Some(ErrorCode::Locked);
-        let began = Instant::now();
+        let (began, mut mishaps) = (Instant::now(), 0..3);
         loop {
-            match self.write(|repo| Ok(write(repo)?)) {
-                Err(error) if is_locked(&error) && began.elapsed() < STALE * 3 => {
+            match self.with(|repo| Ok(write(repo)))? {
+                Err(error) if error.code() == ErrorCode::Locked && began.elapsed() < STALE * 3 => {
                     self.clear_stale_lock(name);
                     std::thread::sleep(Duration::from_millis(5));
                 }
+                // The user's `git gc` removes empty folders, such as one just made for this ref.
+                // Git itself then tries again, and libgit2 does not.
+                Err(error) if error.class() == ErrorClass::Os && mishaps.next().is_some() => {}
                 written => return written.with_context(|| format!("cannot write {name}")),
             }
         }
     }
 
     fn clear_stale_lock(&self, name: &str) {
-        let lock = self.common_dir.join(format!("{name}.lock"));
+        let lock = if name == "HEAD" { &self.git_dir } else { &self.common_dir }.join(format!("{name}.lock"));
         // After a power cut the clock may come up behind the lock's time.
         let age = |at: SystemTime| at.elapsed().unwrap_or_else(|ahead| ahead.duration());
         if fs::metadata(&lock).and_then(|lock| lock.modified()).is_ok_and(|at| age(at) > STALE) {

@@ -38,6 +38,7 @@ fn changed_by_git(repo: &Repo, from: Sha, to: Sha) -> BTreeSet<String> {
 #[test]
 fn changes_edits_and_merges_agree_with_git() {
     let (_folder, repo) = repository();
+    let mut disjoint = 0;
     for seed in 0..40 {
         let rng = &mut Rng::with_seed(seed);
         let base = grow(&repo, rng, None, 5);
@@ -45,9 +46,14 @@ fn changes_edits_and_merges_agree_with_git() {
         let changes = repo.changes(base, ours).unwrap();
         assert_eq!(changes.iter().map(Change::path).collect::<BTreeSet<_>>(), changed_by_git(&repo, base, ours));
         assert_eq!(repo.edit_tree(Some(base), &changes).unwrap(), repo.read_commit(ours).unwrap().tree, "seed {seed}");
-        let (quick, gits) = (repo.merge_from(base, ours, theirs).unwrap(), repo.merge(ours, theirs).unwrap());
-        assert_eq!((quick.tree, quick.conflicts), (gits.tree, gits.conflicts), "seed {seed}");
+        if let Some(changes) = repo.disjoint_merge(base, ours, theirs).unwrap() {
+            let (quick, gits) = (repo.edit_tree(Some(ours), &changes).unwrap(), repo.merge(ours, theirs).unwrap());
+            assert_eq!((quick, Vec::new()), (gits.tree, gits.conflicts), "seed {seed}");
+            disjoint += 1;
+        }
     }
+    assert!(disjoint >= 10, "only {disjoint} merges were disjoint");
+    repo.git(&["fsck", "--strict", "--no-dangling"]).run().unwrap();
 }
 
 #[test]

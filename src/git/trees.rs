@@ -7,7 +7,7 @@ use anyhow::Result;
 use git2::{FileMode, ObjectType, Oid, Repository, Tree};
 
 use super::command::lossy;
-use super::{Repo, Sha};
+use super::{Batch, Repo, Sha};
 
 /// A file, a symlink or a submodule pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,11 @@ impl Entry {
 
     pub fn is_symlink(self) -> bool {
         self.mode == i32::from(FileMode::Link)
+    }
+
+    /// Neither a symlink nor a submodule.
+    pub fn is_file(self) -> bool {
+        !(self.is_submodule() || self.is_symlink())
     }
 
     /// The same kind of entry, with other contents.
@@ -51,6 +56,10 @@ impl Change {
         lossy(&self.bytes)
     }
 
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// Whether one of these paths is this one, a folder above it, or something under it.
     pub fn collides(&self, paths: &BTreeSet<String>) -> bool {
         let path = self.path();
@@ -72,15 +81,7 @@ impl Repo {
 
     /// The tree of `base`, or an empty one, with these changes.
     pub fn edit_tree(&self, base: Option<Sha>, changes: &[Change]) -> Result<Sha> {
-        self.write(|repo| {
-            let base = base.map(|base| tree(repo, base)).transpose()?;
-            if let Some(base) = base.as_ref().filter(|_| changes.is_empty()) {
-                return Ok(Sha(base.id()));
-            }
-            let edits: Vec<_> = changes.iter().map(|change| (change.bytes.as_slice(), change.new)).collect();
-            let edited = edit(repo, base.as_ref(), &edits)?;
-            Ok(Sha(edited.map_or_else(|| repo.treebuilder(None)?.write(), Ok)?))
-        })
+        self.store(|batch| batch.tree(base, changes))
     }
 
     /// What a tree or a commit has at `path`, unless that is nothing or a folder.
@@ -100,14 +101,10 @@ impl Repo {
 
     /// The text of a regular file in a tree or a commit.
     pub fn read_text(&self, at: Sha, path: &str) -> Result<Option<(Entry, String)>> {
-        let Some(entry) = self.entry(at, path)?.filter(|entry| !entry.is_submodule() && !entry.is_symlink()) else {
+        let Some(entry) = self.entry(at, path)?.filter(|entry| entry.is_file()) else {
             return Ok(None);
         };
         Ok(String::from_utf8(self.read_blob(entry.sha)?).ok().map(|text| (entry, text)))
-    }
-
-    pub fn write_blob(&self, bytes: &[u8]) -> Result<Sha> {
-        self.write(|repo| Ok(Sha(repo.blob(bytes)?)))
     }
 }
 
@@ -155,36 +152,58 @@ fn compare(
 
 type Edit<'a> = (&'a [u8], Option<Entry>);
 
-/// Returns `None` if nothing is left in the tree.
-fn edit(repo: &Repository, base: Option<&Tree>, edits: &[Edit]) -> Result<Option<Oid>> {
-    let mut builder = repo.treebuilder(base)?;
-    let mut folders: BTreeMap<&[u8], Vec<Edit>> = BTreeMap::new();
-    let mut files = Vec::new();
-    for &(path, entry) in edits {
-        match path.iter().position(|&byte| byte == b'/') {
-            Some(slash) => folders.entry(&path[..slash]).or_default().push((&path[slash + 1..], entry)),
-            None => files.push((path, entry)),
-        }
+impl Batch<'_> {
+    /// The tree of `base`, which is stored, or an empty one, with these changes.
+    pub fn tree(&mut self, base: Option<Sha>, changes: &[Change]) -> Result<Sha> {
+        self.repo.with(|repo| {
+            let base = base.map(|base| tree(repo, base)).transpose()?;
+            if let Some(base) = base.as_ref().filter(|_| changes.is_empty()) {
+                return Ok(Sha(base.id()));
+            }
+            let edits: Vec<_> = changes.iter().map(|change| (change.bytes.as_slice(), change.new)).collect();
+            Ok(self.edit(repo, base.as_ref(), &edits)?.unwrap_or_else(|| self.add(ObjectType::Tree, &[])))
+        })
     }
-    let old_folder = |name| base?.get_name_bytes(name).filter(|entry| entry.kind() == Some(ObjectType::Tree));
-    // A file may take a folder's place, or give up its own, so removals go first.
-    for &(name, _) in files.iter().filter(|(name, entry)| entry.is_none() && old_folder(name).is_none()) {
-        if builder.get(name)?.is_some() {
-            builder.remove(name)?;
+
+    /// Returns `None` if nothing is left in the tree.
+    fn edit(&mut self, repo: &Repository, base: Option<&Tree>, edits: &[Edit]) -> Result<Option<Sha>> {
+        let mut folders: BTreeMap<&[u8], Vec<Edit>> = BTreeMap::new();
+        let mut files = Vec::new();
+        for &(path, entry) in edits {
+            match path.iter().position(|&byte| byte == b'/') {
+                Some(slash) => folders.entry(&path[..slash]).or_default().push((&path[slash + 1..], entry)),
+                None => files.push((path, entry)),
+            }
         }
-    }
-    for (name, edits) in folders {
-        let old = old_folder(name).map(|entry| repo.find_tree(entry.id())).transpose()?;
-        match edit(repo, old.as_ref(), &edits)? {
-            Some(oid) => drop(builder.insert(name, oid, FileMode::Tree.into())?),
-            None if old.is_some() => builder.remove(name)?,
-            None => {}
+        let old_folder = |name| base?.get_name_bytes(name).filter(|entry| entry.kind() == Some(ObjectType::Tree));
+        // A file may take a folder's place, or give up its own, so removals go first and new files last.
+        let removed = files.iter().filter(|(name, entry)| entry.is_none() && old_folder(name).is_none());
+        let mut edited: BTreeMap<_, _> = removed.copied().collect();
+        for (name, edits) in folders {
+            let old = old_folder(name).map(|entry| repo.find_tree(entry.id())).transpose()?;
+            let new = self.edit(repo, old.as_ref(), &edits)?;
+            if old.is_some() || new.is_some() {
+                edited.insert(name, new.map(|sha| Entry { sha, mode: FileMode::Tree.into() }));
+            }
         }
+        edited.extend(files.into_iter().filter(|(_, entry)| entry.is_some()));
+        let old: Vec<_> = base.into_iter().flatten().filter(|old| !edited.contains_key(old.name_bytes())).collect();
+        let old = old.iter().map(|old| (old.name_bytes(), Entry { sha: Sha(old.id()), mode: old.filemode_raw() }));
+        let entries: Vec<_> = old.chain(edited.into_iter().filter_map(|(name, entry)| Some((name, entry?)))).collect();
+        Ok((!entries.is_empty()).then(|| self.add(ObjectType::Tree, &encode(entries))))
     }
-    for (name, entry) in files {
-        if let Some(entry) = entry {
-            builder.insert(name, entry.sha.0, entry.mode)?;
-        }
+}
+
+/// Git sorts a folder as if its name ended with a slash.
+fn encode(mut entries: Vec<(&[u8], Entry)>) -> Vec<u8> {
+    fn order<'a>(&(name, entry): &(&'a [u8], Entry)) -> impl Iterator<Item = &'a u8> + use<'a> {
+        name.iter().chain((entry.mode == i32::from(FileMode::Tree)).then_some(&b'/'))
     }
-    Ok(if builder.is_empty() { None } else { Some(builder.write()?) })
+    entries.sort_by(|one, other| order(one).cmp(order(other)));
+    let mut bytes = Vec::new();
+    for (name, Entry { sha, mode }) in entries {
+        bytes.extend(format!("{mode:o} ").bytes());
+        [name, b"\0", sha.0.as_bytes()].into_iter().for_each(|part| bytes.extend_from_slice(part));
+    }
+    bytes
 }

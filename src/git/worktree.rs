@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::command::{Git, fields, lossy};
-use super::{Repo, Sha};
+use super::{Change, Repo, Sha};
 
 /// Git names a worktree's own git directory after its folder, and the hooks are switched on by that name.
 pub const SLOT_PREFIX: &str = "git-sdd-slot-";
@@ -161,7 +161,18 @@ impl Worktree {
 
     /// Moves HEAD alone, and off any branch.
     pub fn set_head(&self, commit: Sha) -> Result<()> {
-        self.git(&["update-ref", "--no-deref", "HEAD"]).sha(commit).run()
+        self.repo.set_head_of(&self.git_dir, commit)
+    }
+
+    /// Takes a clean worktree to `commit`, from which it differs by these changes. Unlike a checkout, this looks at no
+    /// other file. Paths that swap a file for a folder are beyond it.
+    pub fn update(&self, commit: Sha, changes: &[Change]) -> Result<()> {
+        if !changes.is_empty() {
+            let paths = changes.iter().map(Change::bytes).collect::<Vec<_>>().join(&0);
+            let args = ["restore", "--staged", "--worktree", "--no-recurse-submodules", "--pathspec-from-file=-"];
+            self.git(&args).arg("--pathspec-file-nul").arg("--source").sha(commit).input(paths).run()?;
+        }
+        self.set_head(commit)
     }
 
     /// Makes the index and the tracked files those of `tree`, and leaves HEAD.

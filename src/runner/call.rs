@@ -92,6 +92,7 @@ pub fn call(
     activity: &(dyn Fn(&str) + Sync),
 ) -> Result<Reply> {
     let (guard, role) = (&order.guard, order.call.calling.role);
+    slot.approach(site, order.call.head)?;
     // The agent may be the one to mend a setup that fails, so it is told and the tests will judge.
     let setup_failure = slot.enter(site, order.call.head, cancel)?;
     let mut unrestored = Vec::new();

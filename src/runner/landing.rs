@@ -1,5 +1,6 @@
 //! Merges, all without a checkout: a task's base, its catching up, and its landing.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -7,11 +8,10 @@ use anyhow::Result;
 use super::site::Site;
 use super::{branch, ticks};
 use crate::engine::job::{Landing, Outcome};
-use crate::engine::planning::identity;
 use crate::engine::{Key, Run};
-use crate::git::{Change, Repo, Sha};
+use crate::git::{Repo, Sha};
 use crate::ledger::names;
-use crate::plan::{self, Layout, Plan};
+use crate::plan::Plan;
 use crate::trailers::Trailers;
 
 /// One task's landing, to be.
@@ -100,44 +100,31 @@ pub fn merge(site: &Site, plan: Option<&Arc<Plan>>, onto: Sha, loads: &[Load]) -
     let mut tip = onto;
     for load in loads {
         let empty = load.head == load.base;
-        let mut tree = repo.read_commit(tip)?.tree;
-        if !empty {
-            let merge =
-                if load.linear { repo.merge_from(load.base, tip, load.head) } else { repo.merge(tip, load.head) };
-            let merge = ticks::settle(repo, merge?, &[&site.plan_path], tip, load.head)?;
-            if !merge.conflicts.is_empty() {
-                return Ok(Outcome::Conflict { key: load.key, files: merge.conflicts });
+        // What is to change in `tree`. One edit and one write then make the whole landing.
+        let (mut tree, mut changes) = (tip, Vec::new());
+        let disjoint = (load.linear && !empty).then(|| repo.disjoint_merge(load.base, tip, load.head)).transpose()?;
+        let plan_path = BTreeSet::from([site.plan_path.clone()]);
+        match disjoint.flatten().filter(|changes| !changes.iter().any(|change| change.collides(&plan_path))) {
+            Some(disjoint) => changes = disjoint,
+            None if empty => {}
+            None => {
+                let merge = ticks::settle(repo, repo.merge(tip, load.head)?, &[&site.plan_path], tip, load.head)?;
+                if !merge.conflicts.is_empty() {
+                    return Ok(Outcome::Conflict { key: load.key, files: merge.conflicts });
+                }
+                tree = merge.tree;
             }
-            tree = merge.tree;
         }
-        if let Some((plan, index)) = plan.zip(load.index).filter(|_| site.plan_on_branch) {
-            tree = tick(site, plan, index, tree)?;
-        }
-        tip = repo.commit(tree, &[tip, load.head][..if empty { 1 } else { 2 }], &load.message)?;
+        tip = repo.store(|batch| {
+            if let Some((plan, index)) = plan.zip(load.index).filter(|_| site.plan_on_branch) {
+                changes.extend(site.ticks.tick(batch, tree, &site.plan_path, plan, index)?);
+            }
+            let tree = batch.tree(Some(tree), &changes)?;
+            batch.commit(tree, &[tip, load.head][..if empty { 1 } else { 2 }], &load.message)
+        })?;
         landings.push(Landing { key: load.key, commit: tip, base: load.base, head: load.head });
     }
     Ok(Outcome::Merged { landings, content: site.content(tip)? })
-}
-
-fn tick(site: &Site, plan: &Plan, index: usize, tree: Sha) -> Result<Sha> {
-    let repo = site.repo();
-    let Some((entry, old)) = repo.read_text(tree, &site.plan_path)? else { return Ok(tree) };
-    let mut text = old.clone();
-    // Boxes are where they were if no byte has changed but into a tick.
-    let in_place = |same: bool, (now, was): (u8, u8)| same & ((now == was) | (now == b'x'));
-    if old.len() == plan.source.len() && old.bytes().zip(plan.source.bytes()).fold(true, in_place) {
-        plan.tick(index, &mut text);
-    } else if let Ok(theirs) = plan::parse(&old, &Layout::default()) {
-        // The branch has its own version: other line endings, or an edit made there.
-        let wanted = &plan.tasks[index];
-        let titled = |(_, task): &(usize, &plan::Task)| identity(&task.title) == identity(&wanted.title);
-        let found = theirs.tasks.iter().enumerate().filter(titled).min_by_key(|(_, task)| task.id != wanted.id);
-        found.into_iter().for_each(|(index, _)| theirs.tick(index, &mut text));
-    }
-    if text == old {
-        return Ok(tree);
-    }
-    repo.edit_tree(Some(tree), &[Change::new(&site.plan_path, Some(entry.holding(repo.write_blob(text.as_bytes())?)))])
 }
 
 /// Moves the run branch, or says what is in the way.

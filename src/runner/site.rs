@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use anyhow::{Context, Result};
 
 use super::Workspace;
+use super::ticks::Ticks;
 use crate::agent::Agent;
 use crate::engine::{Key, Run};
-use crate::git::{Change, Repo, Sha};
+use crate::git::{Repo, Sha};
 use crate::guard::install::{self, Hooks};
 use crate::ledger::names;
-use crate::plan::untick;
 use crate::process::Supervisor;
 
 pub struct Site {
@@ -31,6 +31,7 @@ pub struct Site {
     pub local: Supervisor,
     /// The ignored files that `.worktreeinclude` names, once they are looked for.
     pub(super) included: OnceLock<Vec<PathBuf>>,
+    pub(super) ticks: Ticks,
     setups: Mutex<BTreeSet<u32>>,
 }
 
@@ -80,6 +81,7 @@ impl Site {
             local: supervisor(repo, name, Vec::new()),
             supervisor: supervisor(repo, name, workspace.config().launcher.clone()),
             included: OnceLock::new(),
+            ticks: Ticks::default(),
             setups: Mutex::default(),
         })
     }
@@ -150,12 +152,6 @@ impl Site {
         if !self.plan_on_branch || self.workspace.settings.test.is_none() {
             return Ok(tree);
         }
-        let Some((entry, text)) = repo.read_text(tree, &self.plan_path)? else { return Ok(tree) };
-        let unticked = entry.holding(repo.write_blob(untick(&text).as_bytes())?);
-        if unticked == entry {
-            Ok(tree)
-        } else {
-            repo.edit_tree(Some(tree), &[Change::new(&self.plan_path, Some(unticked))])
-        }
+        self.ticks.without(repo, tree, &self.plan_path)
     }
 }

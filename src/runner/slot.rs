@@ -1,5 +1,6 @@
 //! One worktree of the pool. Nothing in it is reset before it is under a ref.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -17,6 +18,8 @@ use crate::process::Cancel;
 pub(super) const FRESH: &str = "-fresh";
 /// The extension of a file beside a worktree that nobody has worked in yet.
 const BUILDING: &str = "building";
+/// Beyond this many changed paths, a checkout is quicker than naming them.
+const FEW_CHANGES: usize = 40;
 
 pub struct Slot {
     pub number: u32,
@@ -95,6 +98,29 @@ impl Slot {
         Ok(self.worktree.is_some())
     }
 
+    /// Spares the next [`Slot::enter`] its look at every file, if the worktree is clean and `commit` is not far off.
+    /// Tests do without this, so that what they run on never rests on an earlier look.
+    pub fn approach(&mut self, site: &Site, commit: Sha) -> Result<()> {
+        let (State::Clean(from), Some(worktree)) = (self.state, &self.worktree) else { return Ok(()) };
+        let changes = site.repo().changes(from, commit)?;
+        // Git compares each of its files with each path that it is given.
+        if from == commit || changes.len() > FEW_CHANGES || submodules::are_listed(worktree) {
+            return Ok(());
+        }
+        let paths: BTreeSet<_> = changes.iter().map(|change| change.path().to_lowercase()).collect();
+        let is_folder_too = |path: &String| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
+        // Where the file system ignores case, a change of case alone is one file under two names.
+        let are_apart = paths.len() == changes.len() && !paths.iter().any(is_folder_too);
+        // `git restore` would write the other files by the old attributes.
+        let is_special = |change: &Change| {
+            uncovers(change) || change.path().ends_with(".gitattributes") || change.new.is_some_and(Entry::is_submodule)
+        };
+        if are_apart && !changes.iter().any(is_special) {
+            self.state = worktree.update(commit, &changes).map_or(State::Soiled, |()| State::Clean(commit));
+        }
+        Ok(())
+    }
+
     /// Makes the worktree hold exactly `commit`, set up for work. Returns why `setup` failed, if it did.
     pub fn enter(&mut self, site: &Site, commit: Sha, cancel: &Cancel) -> Result<Option<String>> {
         if !self.attach(site)? {
@@ -107,8 +133,6 @@ impl Slot {
         if before != State::Clean(commit) {
             let changes = if let State::Clean(from) = before { Some(site.repo().changes(from, commit)?) } else { None };
             worktree.check_out(commit)?;
-            // What one commit ignores, the next may not, and git leaves the folder of a submodule that is gone.
-            let uncovers = |change: &Change| change.path().ends_with(".gitignore") || change.path() == submodules::LIST;
             if changes.is_none_or(|changes| changes.iter().any(uncovers)) {
                 worktree.clean(&self.provisions.made)?;
             }
@@ -213,6 +237,11 @@ impl Slot {
         }
         Ok(())
     }
+}
+
+/// What one commit ignores, the next may not, and git leaves the folder of a submodule that is gone.
+fn uncovers(change: &Change) -> bool {
+    change.path().ends_with(".gitignore") || change.path() == submodules::LIST
 }
 
 /// Git reads the records of all worktrees when it adds one, so only one at a time may be half there.

@@ -1,0 +1,114 @@
+//! New objects, stored together.
+//!
+//! libgit2 waits for the disk twice for each object, and a landing makes a dozen. Here they are all written before the
+//! first is synced, so that one commit of the file system's journal serves them all.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use git2::{ObjectFormat, ObjectType, Oid};
+use sha1::Digest;
+use tempfile::NamedTempFile;
+use zlib_rs::{DeflateConfig, ReturnCode, compress_bound, compress_slice};
+
+use super::{Repo, Sha};
+
+/// How many files are open at once.
+const AT_ONCE: usize = 32;
+/// What fits in one block of a disk takes no less room for being compressed.
+const BLOCK: usize = 4000;
+
+/// Objects that nothing can read until they are stored.
+pub struct Batch<'a> {
+    pub repo: &'a Repo,
+    objects: Vec<Object>,
+}
+
+struct Object {
+    sha: Sha,
+    kind: ObjectType,
+    /// With the header.
+    bytes: Vec<u8>,
+}
+
+impl Repo {
+    /// A batch that is never stored only tells what the objects' ids would be.
+    pub fn batch(&self) -> Batch<'_> {
+        Batch { repo: self, objects: Vec::new() }
+    }
+
+    /// Stores all that `make` adds to a batch.
+    pub fn store<T>(&self, make: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
+        let mut batch = self.batch();
+        let made = make(&mut batch)?;
+        batch.store().map(|()| made)
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Sha> {
+        self.store(|batch| Ok(batch.blob(bytes)))
+    }
+}
+
+impl Batch<'_> {
+    pub fn blob(&mut self, bytes: &[u8]) -> Sha {
+        self.add(ObjectType::Blob, bytes)
+    }
+
+    pub(super) fn add(&mut self, kind: ObjectType, body: &[u8]) -> Sha {
+        let bytes = [format!("{kind} {}\0", body.len()).as_bytes(), body].concat();
+        let oid = match self.repo.format {
+            // Several times as fast as libgit2's, which also looks for collisions in what strangers send.
+            ObjectFormat::Sha1 => Oid::from_bytes(&sha1::Sha1::digest(&bytes)),
+            format => Oid::hash_object_ext(kind, body, format),
+        };
+        let sha = Sha(oid.expect("hashing in memory cannot fail"));
+        self.objects.push(Object { sha, kind, bytes });
+        sha
+    }
+
+    pub(super) fn holds(&self, sha: Sha) -> bool {
+        self.objects.iter().any(|object| object.sha == sha)
+    }
+
+    /// As in git, a file gets its name only once it is on the disk, and its folder is left to the sync of the next ref.
+    pub(super) fn store(&mut self) -> Result<()> {
+        let folder = self.repo.common_dir.join("objects");
+        let store = |objects: &[Object]| {
+            let files = objects.iter().map(|object| object.write(&folder)).collect::<io::Result<Vec<_>>>()?;
+            files.iter().try_for_each(|(file, _)| rustix::fs::fsync(file.as_file()))?;
+            files.into_iter().try_for_each(|(file, path)| file.persist(path).map(drop).map_err(io::Error::from))
+        };
+        let stored = std::mem::take(&mut self.objects).chunks(AT_ONCE).try_for_each(store);
+        stored.with_context(|| format!("cannot write an object in {}", folder.display()))
+    }
+}
+
+impl Object {
+    /// Returns its temporary file, under a name that `git gc` knows to clear, and the path that it is to have.
+    fn write(&self, objects: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
+        let hex = self.sha.to_string();
+        let folder = objects.join(&hex[..2]);
+        let create = || {
+            tempfile::Builder::new().prefix("tmp_obj_").permissions(Permissions::from_mode(0o444)).tempfile_in(&folder)
+        };
+        let mut file = create();
+        // The user's `git gc` removes empty folders, even one that has just been made.
+        for _ in 0..4 {
+            file = file.or_else(|_| fs::create_dir_all(&folder).and_then(|()| create()));
+        }
+        // A tree is mostly ids, which do not compress.
+        let shrinks = self.kind != ObjectType::Tree && self.bytes.len() > BLOCK;
+        let mut room = vec![0; compress_bound(self.bytes.len())];
+        let (deflated, ReturnCode::Ok) =
+            compress_slice(&mut room, &self.bytes, DeflateConfig::new(if shrinks { 2 } else { 0 }))
+        else {
+            return Err(io::Error::other("zlib failed"));
+        };
+        let mut file = file?;
+        file.write_all(deflated)?;
+        Ok((file, folder.join(&hex[2..])))
+    }
+}
