@@ -79,14 +79,4 @@ impl Repo {
         let git = index.into_iter().fold(git, |git, index| git.env("GIT_INDEX_FILE", index));
         Ok(fields(&git.sha(base).arg("--").bytes()?).map(lossy).collect())
     }
-
-    /// The value of `key` in the repository's own configuration file.
-    pub fn local_config(&self, key: &str) -> Result<Option<String>> {
-        let (set, value) = self.git(&["config", "--local", "--get", key]).answer()?;
-        Ok(set.then(|| lossy(value.trim_ascii_end())))
-    }
-
-    pub fn remove_local_config(&self, section: &str) -> Result<()> {
-        self.git(&["config", "--local", "--remove-section", section]).run()
-    }
 }

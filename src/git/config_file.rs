@@ -1,6 +1,4 @@
-//! Adding a section to the repository's configuration so that it can be taken out without a trace.
-//!
-//! `git config --remove-section` would also take the comments that follow the section.
+//! The repository's own configuration file.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -8,8 +6,31 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use super::Repo;
+use super::command::lossy;
 
 impl Repo {
+    pub fn local_config(&self, key: &str) -> Result<Option<String>> {
+        let path = self.common_dir.join("config");
+        let read = git2::Config::open(&path).and_then(|mut config| Ok(lossy(config.snapshot()?.get_bytes(key)?)));
+        match read {
+            Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
+            read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    /// `None` removes the key.
+    pub fn set_local_config(&self, key: &str, value: Option<&str>) -> Result<()> {
+        match value {
+            Some(value) => self.git(&["config", "--local", "--replace-all", "--", key, value]).run(),
+            None => self.git(&["config", "--local", "--unset-all", key]).run(),
+        }
+    }
+
+    /// This also takes the comments that follow the section, which `cut_from_config` does not.
+    pub fn remove_local_config(&self, section: &str) -> Result<()> {
+        self.git(&["config", "--local", "--remove-section", section]).run()
+    }
+
     /// `text` begins and ends with a newline, since the file may end without one.
     pub fn append_to_config(&self, text: &str) -> Result<()> {
         self.edit_config(|config| config.extend(text.bytes()))

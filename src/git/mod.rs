@@ -26,6 +26,7 @@ use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 pub use batch::Batch;
+pub use command::REDIRECTIONS;
 pub use commits::{Commit, Merge};
 pub use create::{create, seal};
 pub use notes::NOTES;

@@ -1,11 +1,15 @@
-//! Our own work on trees, against git's, on random trees in which files and folders swap places.
+//! Our own work on objects, trees and worktrees, against git's, on random trees in which files and folders swap places.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::command::{fields, lossy};
-use super::{Change, Entry, Repo, Sha};
+use super::{Change, Entry, Repo, Sha, Worktree};
 use crate::guard::audit::audit;
 use crate::plan::Scope;
 
@@ -73,4 +77,93 @@ fn no_commit_of_an_audited_range_changes_a_path_out_of_scope() {
         let taken_out = changed_by_git(&repo, audited.head, head);
         assert!(taken_out.is_subset(&audited.strays), "seed {seed}: {taken_out:?} is not all reported");
     }
+}
+
+#[test]
+fn objects_are_those_that_git_would_write() {
+    let (_folder, repo) = repository();
+    let rng = &mut Rng::with_seed(0);
+    // More than are open at once, on both sides of the size at which they are compressed.
+    let texts: Vec<String> = (0..70).map(|n| (0..n * n * 20).map(|_| rng.alphabetic()).collect()).collect();
+    let blobs =
+        repo.store(|batch| Ok(texts.iter().map(|text| batch.blob(text.as_bytes())).collect::<Vec<_>>())).unwrap();
+    let listed: String = blobs.iter().map(|blob| format!("{blob}\n")).collect();
+    let read = repo.git(&["cat-file", "--batch="]).input(listed).text().unwrap();
+    assert_eq!(read.lines().skip(1).step_by(2).collect::<Vec<_>>(), texts);
+
+    let first = grow(&repo, rng, None, 5);
+    let tree = repo.read_commit(first).unwrap().tree;
+    for zone in ["+0000", "+0545", "-0330", "-0030", "+1400"] {
+        let git = repo.git(&["commit-tree", "-m", "Text", "-p"]).sha(first).sha(tree).env("GIT_AUTHOR_NAME", "Åsa Ö");
+        let gits = git.env("GIT_AUTHOR_DATE", format!("@1700000000 {zone}")).text().unwrap().parse().unwrap();
+        let ours = repo.commit_as(&repo.read_commit(gits).unwrap(), tree, first, "Text").unwrap();
+        let format = "--format=%T %P %an <%ae> %ai %cn <%ce> %B";
+        let shown = [ours, gits].map(|commit| repo.git(&["log", "-1", format]).sha(commit).text().unwrap());
+        assert_eq!(shown[0], shown[1]);
+    }
+    repo.git(&["fsck", "--strict", "--no-dangling"]).run().unwrap();
+}
+
+#[test]
+fn no_commit_names_an_object_that_is_missing() {
+    let (_folder, repo) = repository();
+    let (missing, tree) = (Sha::digest("never stored"), repo.edit_tree(None, &[]).unwrap());
+    assert!(repo.commit(missing, &[], "Text").is_err());
+    assert!(repo.commit(tree, &[missing], "Text").is_err());
+    assert!(repo.commit(tree, &[tree], "Text").is_err());
+}
+
+/// Each file, symlink and folder, with its mode and its contents.
+fn on_disk(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+    let (mut found, mut next) = (BTreeMap::new(), vec![root.to_owned()]);
+    while let Some(folder) = next.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|it| !it.ends_with(".git"))
+        {
+            let about = path.symlink_metadata().unwrap();
+            let link = fs::read_link(&path).map(|target| target.into_os_string().into_encoded_bytes());
+            let contents = link.or_else(|_| fs::read(&path)).unwrap_or_default();
+            found.insert(path.strip_prefix(root).unwrap().into(), (about.permissions().mode(), contents));
+            next.extend(about.is_dir().then_some(path));
+        }
+    }
+    found
+}
+
+#[test]
+fn an_update_leaves_what_a_fresh_checkout_would() {
+    let ((_folder, repo), places) = (repository(), tempfile::tempdir().unwrap());
+    let (repo, rng) = (Arc::new(repo), &mut Rng::with_seed(0));
+    let paths = [&PATHS[..], &["*", ":x", "-f", "new\nline", ".gitattributes"]].concat();
+    let mut from = grow(&repo, rng, None, 5);
+    let [ours, gits] = ["ours", "gits"].map(|name| Worktree::add(&repo, &places.path().join(name), from).unwrap());
+    let afresh = |worktree: &Worktree, commit| {
+        fs::remove_file(worktree.git_dir.join("index")).ok();
+        worktree.git(&["clean", "-fdxq"]).run().and_then(|()| worktree.check_out(commit)).unwrap();
+    };
+    afresh(&ours, from);
+    let mut updates = 0;
+    for step in 0..80 {
+        let tree = (0..3).fold(from, |tree, _| {
+            let (path, text) =
+                (rng.choice(&paths).unwrap(), rng.choice(["* eol=crlf\n", "* eol=lf\n", "#\n"]).unwrap());
+            let mode =
+                if *path == ".gitattributes" { 0o100644 } else { rng.choice([0o100644, 0o100755, 0o120000]).unwrap() };
+            let entry = (rng.u8(..3) > 0).then(|| Entry { sha: repo.write_blob(text.as_bytes()).unwrap(), mode });
+            repo.edit_tree(Some(tree), &[Change::new(path, entry)]).unwrap()
+        });
+        let to = repo.commit_aside(tree, &[from], "Step").unwrap();
+        let changes = repo.changes(from, to).unwrap();
+        if Worktree::can_update(&changes) {
+            ours.update(to, &changes).unwrap();
+            updates += 1;
+        } else {
+            afresh(&ours, to);
+        }
+        afresh(&gits, to);
+        assert_eq!(on_disk(&ours.path), on_disk(&gits.path), "step {step}: {changes:?}");
+        let survey = ours.survey(false).unwrap();
+        assert_eq!((survey.head, survey.files), (Some(to), Vec::new()), "step {step}");
+        from = to;
+    }
+    assert!(updates >= 30, "only {updates} steps were updates");
 }

@@ -13,7 +13,7 @@ use super::{Batch, Repo, Sha};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub sha: Sha,
-    mode: i32,
+    pub(super) mode: i32,
 }
 
 impl Entry {

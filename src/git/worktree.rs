@@ -1,5 +1,6 @@
 //! A linked worktree of the runner's own, always on a detached HEAD.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::command::{Git, fields, lossy};
-use super::{Change, Repo, Sha};
+use super::{Change, Entry, Repo, Sha};
 
 /// Git names a worktree's own git directory after its folder, and the hooks are switched on by that name.
 pub const SLOT_PREFIX: &str = "git-sdd-slot-";
@@ -164,8 +165,23 @@ impl Worktree {
         self.repo.set_head_of(&self.git_dir, commit)
     }
 
-    /// Takes a clean worktree to `commit`, from which it differs by these changes. Unlike a checkout, this looks at no
-    /// other file. Paths that swap a file for a folder are beyond it.
+    /// Whether [`Worktree::update`] does what a checkout would, and sooner.
+    pub fn can_update(changes: &[Change]) -> bool {
+        // Git compares each of its files with each path that it is given.
+        const FEW: usize = 40;
+        // Where the file system ignores case, a change of case alone is one file under two names.
+        let paths: BTreeSet<_> = changes.iter().map(|change| change.path().to_lowercase()).collect();
+        let swaps = |path: &String| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
+        // `git restore` would write the other files by the old attributes.
+        let is_special =
+            |change: &Change| change.path().ends_with(".gitattributes") || change.new.is_some_and(Entry::is_submodule);
+        changes.len() <= FEW
+            && paths.len() == changes.len()
+            && !paths.iter().any(swaps)
+            && !changes.iter().any(is_special)
+    }
+
+    /// Takes a clean worktree to `commit`, from which it differs by these changes, and looks at no other file.
     pub fn update(&self, commit: Sha, changes: &[Change]) -> Result<()> {
         if !changes.is_empty() {
             let paths = changes.iter().map(Change::bytes).collect::<Vec<_>>().join(&0);

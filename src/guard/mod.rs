@@ -4,6 +4,7 @@ pub mod audit;
 pub mod decoy;
 pub mod health;
 pub mod hook;
+pub mod hooks_path;
 pub mod install;
 mod shield;
 pub mod stash;

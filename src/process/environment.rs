@@ -3,22 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-/// What git exports to aliases and hooks, and would point a child's git at the user's checkout.
-const REPOSITORY: [&str; 13] = [
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_DIR",
-    "GIT_GRAFT_FILE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_NAMESPACE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_QUARANTINE_PATH",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
-];
+use crate::git::REDIRECTIONS;
 
 /// The agent protocol's variables, which are stale if the runner was itself started by an agent.
 const PROTOCOL: [&str; 12] = [
@@ -37,7 +22,7 @@ const PROTOCOL: [&str; 12] = [
 ];
 
 pub fn prepare(command: &mut Command, cwd: &Path, env: &[(String, String)]) {
-    for name in REPOSITORY.iter().chain(&PROTOCOL) {
+    for name in REDIRECTIONS.iter().chain(&PROTOCOL) {
         command.env_remove(name);
     }
     // A background process that asks on the terminal is suspended, and would hang until its timeout.

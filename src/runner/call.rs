@@ -192,6 +192,7 @@ fn ask(
         activity,
     };
     let reply = agent.call(&call, &site.supervisor)?;
+    site.defend_users_hooks();
     fs::remove_dir_all(&scratch).ok();
 
     let (end, response) = match reply.outcome {

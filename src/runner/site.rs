@@ -12,6 +12,7 @@ use super::ticks::Ticks;
 use crate::agent::Agent;
 use crate::engine::{Key, Run};
 use crate::git::{Repo, Sha};
+use crate::guard::hooks_path::HooksPath;
 use crate::guard::install::{self, Hooks};
 use crate::ledger::names;
 use crate::process::Supervisor;
@@ -24,6 +25,7 @@ pub struct Site {
     pub plan_on_branch: bool,
     pub agents: BTreeMap<String, Box<dyn Agent>>,
     pub hooks: Hooks,
+    users_hooks: HooksPath,
     pub state_dir: PathBuf,
     /// For agents, setup and tests.
     pub supervisor: Supervisor,
@@ -77,6 +79,7 @@ impl Site {
             plan_on_branch: false,
             agents: BTreeMap::new(),
             hooks: Hooks::default(),
+            users_hooks: HooksPath::read(repo)?,
             state_dir: workspace.state_dir()?,
             local: supervisor(repo, name, Vec::new()),
             supervisor: supervisor(repo, name, workspace.config().launcher.clone()),
@@ -88,6 +91,12 @@ impl Site {
 
     pub fn repo(&self) -> &Arc<Repo> {
         &self.workspace.repo
+    }
+
+    /// Comes after an agent or a test, either of which may have run a hook installer.
+    pub(super) fn defend_users_hooks(&self) {
+        // Git may have its configuration locked. That must not cost the job its result, and the next job tries again.
+        self.users_hooks.defend(self.repo(), &self.state_dir).ok();
     }
 
     /// The slots in which `setup` is running.

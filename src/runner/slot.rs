@@ -1,6 +1,5 @@
 //! One worktree of the pool. Nothing in it is reset before it is under a ref.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -18,8 +17,6 @@ use crate::process::Cancel;
 pub(super) const FRESH: &str = "-fresh";
 /// The extension of a file beside a worktree that nobody has worked in yet.
 const BUILDING: &str = "building";
-/// Beyond this many changed paths, a checkout is quicker than naming them.
-const FEW_CHANGES: usize = 40;
 
 pub struct Slot {
     pub number: u32,
@@ -103,19 +100,11 @@ impl Slot {
     pub fn approach(&mut self, site: &Site, commit: Sha) -> Result<()> {
         let (State::Clean(from), Some(worktree)) = (self.state, &self.worktree) else { return Ok(()) };
         let changes = site.repo().changes(from, commit)?;
-        // Git compares each of its files with each path that it is given.
-        if from == commit || changes.len() > FEW_CHANGES || submodules::are_listed(worktree) {
-            return Ok(());
-        }
-        let paths: BTreeSet<_> = changes.iter().map(|change| change.path().to_lowercase()).collect();
-        let is_folder_too = |path: &String| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
-        // Where the file system ignores case, a change of case alone is one file under two names.
-        let are_apart = paths.len() == changes.len() && !paths.iter().any(is_folder_too);
-        // `git restore` would write the other files by the old attributes.
-        let is_special = |change: &Change| {
-            uncovers(change) || change.path().ends_with(".gitattributes") || change.new.is_some_and(Entry::is_submodule)
-        };
-        if are_apart && !changes.iter().any(is_special) {
+        if from != commit
+            && Worktree::can_update(&changes)
+            && !changes.iter().any(uncovers)
+            && !submodules::are_listed(worktree)
+        {
             self.state = worktree.update(commit, &changes).map_or(State::Soiled, |()| State::Clean(commit));
         }
         Ok(())

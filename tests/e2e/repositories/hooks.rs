@@ -57,6 +57,40 @@ fn hooks_that_an_agent_installs_over_ours_do_not_outlast_its_call() {
     assert_eq!(sandbox.read(sandbox.home.join("hook.log")), "ran\n");
 }
 
+/// As husky does.
+const SETS_HOOKS_PATH: &str = "mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; git config core.hooksPath .husky/_";
+
+#[test]
+fn a_hooks_path_that_an_agent_or_a_test_sets_is_taken_back() {
+    let absolute = "git config core.hooksPath \"$PWD/hooks\"";
+    for (mine, agent, test) in [("", SETS_HOOKS_PATH, ""), ("mine", "", SETS_HOOKS_PATH), ("", "", absolute)] {
+        let sandbox = with_plan(Sandbox::new());
+        sandbox.agent(agent);
+        sandbox.script("../bin/suite", test);
+        sandbox.config("test = 'suite'\n");
+        if !mine.is_empty() {
+            sandbox.git(&["config", "core.hooksPath", mine]);
+        }
+        sandbox.sdd(&["run", PLAN]).expect(0);
+        assert_eq!(sandbox.sh("git config core.hooksPath").stdout.trim(), mine);
+    }
+}
+
+#[test]
+fn a_hooks_path_that_the_user_sets_during_a_run_stands() {
+    for (user, path) in [(SETS_HOOKS_PATH, ".husky/_"), ("git config core.hooksPath later", "later")] {
+        let sandbox = Sandbox::new();
+        sandbox.plan(&[task("1")]);
+        let wait = "touch ~/began; until [ -e ~/set ]; do sleep 0.02; done";
+        sandbox.agent(&format!("mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; {wait}"));
+        let runner = sandbox.spawn(&["run", PLAN]);
+        sandbox.wait_until(|| sandbox.home.join("began").exists());
+        sandbox.sh(&format!("{user}; touch ~/set")).expect(0);
+        runner.wait().expect(0);
+        assert_eq!(sandbox.git(&["config", "--local", "core.hooksPath"]), path);
+    }
+}
+
 #[test]
 fn a_users_hook_may_commit_in_a_repository_of_its_own() {
     let sandbox = with_plan(Sandbox::new());

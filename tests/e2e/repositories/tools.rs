@@ -75,7 +75,7 @@ fn husky_with_lint_staged_and_commitlint() {
 fn husky_that_the_user_has_not_installed_stays_so() {
     let sandbox = with_plan(Sandbox::new()).with_tool("node");
     sandbox.link("husky", tool("node_modules/.bin/husky"));
-    sandbox.config("test = 'test -e .husky/_/h'\nsetup = 'husky'\n");
+    sandbox.config("test = 'test -e .husky/_/h && husky'\nsetup = 'husky'\n");
     whole_run(&sandbox);
 }
 
