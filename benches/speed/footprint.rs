@@ -11,14 +11,29 @@ use crate::bed::{Bed, DONE, NO_REVIEWS, PLAN, WRITES, independent};
 use crate::verdict;
 
 const AGENTS: usize = 64;
+const STARTED: &str = r#": >"$BED/started/$SDD_TASK""#;
 const WATCH: Duration = Duration::from_secs(10);
 
 pub fn run() -> Result<()> {
-    let bed = Bed::new(100)?;
-    let agent = format!(": >\"$BED/started/$SDD_TASK\"; sleep {}; {WRITES}; {DONE}", WATCH.as_secs() + 10);
-    bed.plan(independent(AGENTS), &format!("jobs = {AGENTS}\n{NO_REVIEWS}"), &agent)?;
+    let work = format!("sleep {}; {WRITES}", WATCH.as_secs() + 10);
+    let commands = Bed::new(100)?;
+    let config = format!("jobs = {AGENTS}\n{NO_REVIEWS}");
+    commands.plan(independent(AGENTS), &config, &format!("{STARTED}; {work}; {DONE}"))?;
+    measure(&commands, "scripted", "agents")?;
+
+    // A stand-in for Claude Code that is in the middle of a long event while it works.
+    let streams = Bed::new(100)?;
+    streams.plan(independent(AGENTS), &config, "")?;
+    streams.write("begun", &format!(r#"{{"type": "user", "tool_use_result": "{}"#, "x".repeat(1_000_000)))?;
+    let result = r#"{"type": "result", "subtype": "success", "structured_output": {"status": "DONE"}}"#;
+    streams.program("claude", &format!(r#"cat "$BED/begun"; {STARTED}; {work}; echo '"}}'; echo '{result}'"#))?;
+    measure(&streams, "claude", "agents that each print a line of 1 MB")
+}
+
+fn measure(bed: &Bed, agent: &str, what: &str) -> Result<()> {
     fs::create_dir(bed.path("started"))?;
-    let mut runner = bed.command("git-sdd", &["run", PLAN]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let mut runner =
+        bed.command("git-sdd", &["run", PLAN, "--agent", agent]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     let began = Instant::now();
     while fs::read_dir(bed.path("started"))?.count() < AGENTS {
         ensure!(runner.try_wait()?.is_none() && began.elapsed() < WATCH, "the agents did not all start");
@@ -33,7 +48,7 @@ pub fn run() -> Result<()> {
         sleep(Duration::from_millis(10));
     }
     ensure!(runner.wait()?.success(), "the run failed");
-    verdict(&format!("peak memory with {AGENTS} agents: {peak:.1} MB"), "under 40 MB", peak < 40.0);
+    verdict(&format!("peak memory with {AGENTS} {what}: {peak:.1} MB"), "under 40 MB", peak < 40.0);
     verdict(&format!("CPU while they work: {load:.2}% of one core"), "under 0.5%", load < 0.5);
     Ok(())
 }

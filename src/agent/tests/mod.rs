@@ -112,3 +112,12 @@ fn lines_are_joined_across_reads_and_an_endless_one_is_left_out() {
     }
     assert_eq!(seen, [&b"a\n"[..], b"bc\n", b"d\n"]);
 }
+
+#[test]
+fn long_lines_come_through_whole_and_in_order() {
+    let text =
+        [200_000, 3, 70_000, 0].map(|len| (0..len).map(|n| b'a' + (n % 26) as u8).chain([b'\n']).collect::<Vec<_>>());
+    let (mut lines, mut seen) = (lines::Lines::default(), Vec::new());
+    text.concat().chunks(32 << 10).for_each(|bytes| lines.push(bytes, |line| seen.push(line.to_vec())));
+    assert!(seen == text);
+}
