@@ -31,6 +31,7 @@ pub use cancel::Cancel;
 use family::Family;
 use log::Log;
 use records::Records;
+pub use records::has_job;
 
 /// Starts a run's children and sees each to its end.
 pub struct Supervisor {

@@ -31,22 +31,36 @@ impl Records {
 
     /// The jobs recorded since the machine started.
     pub fn read(&self) -> Vec<Id> {
-        let parse = |name: &str| {
-            let (pid, started) = name.strip_prefix(table::boot())?.strip_prefix('.')?.split_once('.')?;
-            Some(Id { pid: table::parse_pid(pid)?, started: started.parse().ok()? })
-        };
-        self.files().filter_map(|(_, name)| parse(&name)).collect()
+        self.files().filter_map(|path| job_of(&path)).collect()
     }
 
     pub fn clear(&self) {
-        self.files().for_each(|(path, _)| drop(Record(path)));
+        self.files().for_each(|path| drop(Record(path)));
     }
 
-    /// This run's files, each with its name less the prefix.
-    fn files(&self) -> impl Iterator<Item = (PathBuf, String)> {
-        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        entries.filter_map(|entry| Some((entry.path(), entry.file_name().to_str()?.strip_prefix(&self.prefix)?.into())))
+    /// This run's files.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        entries(&self.folder).filter(|path| name_of(path).starts_with(&self.prefix))
     }
+}
+
+/// Whether a job of any run whose records are in a folder under `runs` is at work in `worktree`.
+pub fn has_job(runs: &Path, worktree: &Path) -> bool {
+    let mut jobs = entries(runs).flat_map(|folder| entries(&folder)).filter_map(|path| job_of(&path));
+    jobs.any(|job| job.is_alive() && table::paths_in_use(job.pid).iter().any(|path| path.starts_with(worktree)))
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn name_of(record: &Path) -> &str {
+    record.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn job_of(record: &Path) -> Option<Id> {
+    let [_mark, boot, pid, started] = name_of(record).split('.').collect::<Vec<_>>()[..] else { return None };
+    Some(Id { pid: table::parse_pid(pid)?, started: started.parse().ok()? }).filter(|_| boot == table::boot())
 }
 
 impl Drop for Record {

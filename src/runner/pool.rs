@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
+use super::site::records_dir;
 use super::slot::Slot;
 use crate::engine::Key;
 use crate::git::{Repo, SLOT_PREFIX, Worktree};
 use crate::guard::Guard;
 use crate::ledger::lock::Lock;
+use crate::process::has_job;
 
 /// A slot for the length of a job. Whoever is warming it up finishes first.
 #[derive(Clone)]
@@ -54,10 +56,17 @@ pub fn lock_slot(repo: &Repo, number: u32) -> Result<Option<Lock>> {
     Lock::take(&repo.sdd_dir().join("locks").join(format!("slot-{number}")))
 }
 
-/// The first slot that no runner has and that holds nobody's work.
-pub fn free_slot(repo: &Repo) -> Result<(u32, Lock)> {
-    let take =
-        |number| Ok(lock_slot(repo, number)?.filter(|_| guard_of(repo, number).is_none()).map(|lock| (number, lock)));
+/// Locks a slot unless a runner has it, it holds somebody's work, or a job that a killed runner left is still in it.
+fn take_if_free(repo: &Arc<Repo>, number: u32) -> Result<Option<Lock>> {
+    let has_orphan = || {
+        let worktree = Worktree::find(repo, &Slot::name_of(number));
+        worktree.is_some_and(|worktree| has_job(&records_dir(repo), &worktree.path))
+    };
+    Ok(lock_slot(repo, number)?.filter(|_| guard_of(repo, number).is_none() && !has_orphan()))
+}
+
+pub fn free_slot(repo: &Arc<Repo>) -> Result<(u32, Lock)> {
+    let take = |number| Ok(take_if_free(repo, number)?.map(|lock| (number, lock)));
     (1..).find_map(|number| take(number).transpose()).expect("some number is free")
 }
 
@@ -87,13 +96,12 @@ impl Pool {
         self.seats.last_mut().expect("one was just added")
     }
 
-    /// Takes this slot for the pool, unless a runner has it or there is someone's work in it.
+    /// Takes this slot for the pool, if it is free.
     fn claim(&mut self, number: u32) -> Result<Option<usize>> {
         if self.seats.iter().any(|seat| seat.number == number) {
             return Ok(None);
         }
-        let lock = lock_slot(&self.repo, number)?.filter(|_| guard_of(&self.repo, number).is_none());
-        Ok(lock.map(|lock| {
+        Ok(take_if_free(&self.repo, number)?.map(|lock| {
             self.seat(number, lock);
             self.seats.len() - 1
         }))

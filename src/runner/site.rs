@@ -42,10 +42,15 @@ pub fn log_dir(repo: &Repo, run: &str, key: Key) -> PathBuf {
     repo.sdd_dir().join("logs").join(run).join(key.0.to_string())
 }
 
+/// Holds a folder for each run, with a record of each of its running jobs.
+pub(super) fn records_dir(repo: &Repo) -> PathBuf {
+    repo.sdd_dir().join("scratch")
+}
+
 /// Every runner of a run gets one that knows the same processes.
 pub(super) fn supervisor(repo: &Repo, run: &str, launcher: Vec<String>) -> Supervisor {
     let token = format!("{} {run}", repo.common_dir().display());
-    Supervisor::new(&token, &repo.sdd_dir().join("scratch").join(run), launcher)
+    Supervisor::new(&token, &records_dir(repo).join(run), launcher)
 }
 
 pub const TEST_LOG: &str = "test.log";
@@ -117,7 +122,7 @@ impl Site {
     }
 
     pub fn remove_scratch(&self) {
-        for folder in [self.scratch(), self.repo().sdd_dir().join("scratch").join(&self.name)] {
+        for folder in [self.scratch(), records_dir(self.repo()).join(&self.name)] {
             fs::remove_dir_all(folder).ok();
         }
     }

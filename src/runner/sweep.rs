@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::site::Site;
+use super::site::{Site, records_dir};
 use super::slot::{Slot, turn_at_worktrees};
 use super::{Workspace, call, collect, dispatch, leftovers, pool};
 use crate::engine::{self, Event};
@@ -33,7 +33,7 @@ pub struct Swept {
 /// With `force`, the worktrees that people have go too.
 pub fn sweep(workspace: &Arc<Workspace>, force: bool) -> Result<Swept> {
     let (repo, state_dir) = (&workspace.repo, workspace.state_dir()?);
-    let folders = [repo.sdd_dir().join("logs"), repo.sdd_dir().join("scratch"), state_dir.join("scratch")];
+    let folders = [repo.sdd_dir().join("logs"), records_dir(repo), state_dir.join("scratch")];
     let runs: BTreeSet<_> = Ledger::runs(repo)?.into_iter().collect();
     let mut swept = Swept::default();
     let mut idle: BTreeMap<String, Lock> = BTreeMap::new();

@@ -49,6 +49,21 @@ fn orphans_are_ended_even_if_the_run_cannot_go_on() {
 }
 
 #[test]
+fn another_plan_keeps_out_of_the_worktree_of_an_orphan() {
+    let sandbox = project(&chain(1));
+    sandbox.config("review = 'task'\n");
+    held_at(&sandbox, "reviewer:1", r#"echo $$ >"$sandbox/pid""#).kill();
+    let (taken, before) = (sandbox.calls().pop().unwrap().worktree, sandbox.calls().len());
+
+    sandbox.write("second.md", format!("# Second\n\n{}", task("2")));
+    sandbox.sdd(&["run", "second.md"]).expect(0);
+    let calls = sandbox.calls().split_off(before);
+    assert!(!calls.is_empty() && calls.iter().all(|call| call.worktree != taken), "{calls:?}");
+    assert!(is_alive(&sandbox, "../pid"));
+    sandbox.sdd(&["run", PLAN]).expect(0);
+}
+
+#[test]
 fn a_signal_stops_the_agents_and_saves_their_work_under_refs() {
     for (signal, stubborn) in [(Signal::INT, ""), (Signal::TERM, "trap '' TERM")] {
         let sandbox = project(&chain(1));

@@ -81,11 +81,11 @@ fn a_hooks_path_that_the_user_sets_during_a_run_stands() {
     for (user, path) in [(SETS_HOOKS_PATH, ".husky/_"), ("git config core.hooksPath later", "later")] {
         let sandbox = Sandbox::new();
         sandbox.plan(&[task("1")]);
-        let wait = "touch ~/began; until [ -e ~/set ]; do sleep 0.02; done";
-        sandbox.agent(&format!("mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; {wait}"));
+        sandbox.agent("mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; mark began; await set");
         let runner = sandbox.spawn(&["run", PLAN]);
-        sandbox.wait_until(|| sandbox.home.join("began").exists());
-        sandbox.sh(&format!("{user}; touch ~/set")).expect(0);
+        sandbox.await_mark("began");
+        sandbox.sh(user).expect(0);
+        sandbox.mark("set");
         runner.wait().expect(0);
         assert_eq!(sandbox.git(&["config", "--local", "core.hooksPath"]), path);
     }
