@@ -13,16 +13,14 @@ pub enum Job {
     Replan,
     /// Merge the run branch and the heads of unlanded tasks into a BASE.
     Base {
-        heads: Vec<Sha>,
+        ground: Ground,
         on: Vec<Key>,
     },
     Call(Call),
     /// Recover what an implementer wrote before its runner died.
     Salvage,
-    /// Merge those commits into the task.
-    CatchUp {
-        heads: Vec<Sha>,
-    },
+    /// Merge that into the task.
+    CatchUp(Ground),
     Test(Test),
     /// Make the landing commits of `tasks`, one on the other, without moving the branch.
     Merge {
@@ -36,6 +34,27 @@ pub enum Job {
     },
     /// Write the concerns file.
     Conclude,
+}
+
+/// What a task builds on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ground {
+    pub tip: Sha,
+    /// The proven work of the unlanded tasks under it, each after those that it builds on.
+    pub ranges: Vec<Range>,
+}
+
+impl Ground {
+    pub fn heads(&self) -> Vec<Sha> {
+        std::iter::once(self.tip).chain(self.ranges.iter().map(|range| range.head)).collect()
+    }
+}
+
+/// A task's own work is what `head` has made of `base`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Range {
+    pub base: Sha,
+    pub head: Sha,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -27,7 +27,7 @@ impl Engine {
                     self.drive(key);
                 }
             }
-            (Job::Base { heads, .. }, Outcome::Conflict { .. }) => drop(self.unmergeable.insert(key, heads[0])),
+            (Job::Base { ground, .. }, Outcome::Conflict { .. }) => drop(self.unmergeable.insert(key, ground.tip)),
             (Job::Call(call), Outcome::Called(reply)) => self.take_reply(key, Some(&call), *reply, current),
             (_, Outcome::Called(reply)) => self.take_reply(key, None, *reply, current),
             (_, Outcome::CaughtUp { base, head, content, conflicts }) if current => {

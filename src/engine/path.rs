@@ -214,7 +214,7 @@ impl Path<'_> {
 
     fn tests(&self) -> Option<Step> {
         let attempt = self.attempt;
-        if attempt.proven == Some(attempt.head) && (!attempt.red || attempt.claims_red()) {
+        if attempt.proven.is_some_and(|proven| proven.head == attempt.head) && (!attempt.red || attempt.claims_red()) {
             return None;
         }
         let passed =

@@ -361,6 +361,13 @@ impl Run {
         found
     }
 
+    /// These tasks, each after its foundations.
+    pub(super) fn bottom_up(&self, keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
+        let mut keys = Vec::from_iter(keys);
+        keys.sort_by_cached_key(|&key| self.foundations(key).len());
+        keys
+    }
+
     pub fn is_complete(&self) -> bool {
         self.completed && self.unfinished == 0
     }

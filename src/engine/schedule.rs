@@ -1,14 +1,14 @@
 //! Starts every job that the rules and the caps allow.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::event::{Called, Calling, Event, Key, Millis, Purpose};
 use super::item::{By, Kind, Settlement, Topic};
-use super::job::{Call, Job, Test};
+use super::job::{Call, Ground, Job, Test};
 use super::path::{Step, step};
 use super::ready::{self, Readiness};
 use super::{Busy, Engine, Stop, Turn, rulings};
-use crate::git::Sha;
 use crate::plan::overlap;
 use crate::protocol::{Matter, Role};
 
@@ -152,13 +152,16 @@ impl Engine {
 
     pub(super) fn catch_up(&mut self, key: Key) {
         let on = self.run()[key].attempt.iter().flat_map(|attempt| attempt.on.clone()).collect::<Vec<_>>();
-        self.launch(key, Job::CatchUp { heads: self.heads(&on) });
+        self.launch(key, Job::CatchUp(self.ground(&on)));
     }
 
-    /// The run branch's tip, and the proven head of each of these tasks that has not landed.
-    fn heads(&self, on: &[Key]) -> Vec<Sha> {
-        let proven = on.iter().filter_map(|&key| self.run()[key].in_hand()?.proven);
-        std::iter::once(self.run().tip).chain(proven).collect()
+    /// The run branch, with those of these tasks and of the ones under them that have not landed.
+    fn ground(&self, on: &[Key]) -> Ground {
+        let run = self.run();
+        let unlanded = on.iter().filter(|&&key| !run[key].is_landed());
+        let below: BTreeSet<_> = unlanded.flat_map(|&key| run.foundations(key).into_iter().chain([key])).collect();
+        let ranges = run.bottom_up(below).into_iter().filter_map(|key| run[key].in_hand()?.proven);
+        Ground { tip: run.tip, ranges: ranges.collect() }
     }
 
     fn start_tasks(&mut self) {
@@ -209,7 +212,7 @@ impl Engine {
                     self.journal.record(key, Event::Started { base: self.run().tip, on });
                     self.drive(key);
                 } else {
-                    self.launch(key, Job::Base { heads: self.heads(&on), on });
+                    self.launch(key, Job::Base { ground: self.ground(&on), on });
                 }
             }
             _ => {}

@@ -2,6 +2,7 @@
 
 use super::event::{CallEnd, Called, Calling, Event, Feature, Key, Millis, Resume, TaskDef, Work};
 use super::item::{Kind, Ruled, Tracked};
+use super::job::Range;
 use crate::git::Sha;
 use crate::protocol::{Critique, Report, Role, Usage};
 
@@ -106,8 +107,8 @@ pub struct Attempt {
     pub behind: bool,
     /// The files that conflict in `head`, while it is an automatic merge.
     pub conflicts: Vec<String>,
-    /// The last head that was through the audit and tests.
-    pub proven: Option<Sha>,
+    /// The last head that was through the audit and tests, and its base.
+    pub proven: Option<Range>,
     pub red: bool,
     /// The last head that a reviewer saw.
     pub seen: Option<Sha>,
@@ -148,7 +149,7 @@ impl Attempt {
 
     /// Work that needs no implementer and has no changes of its own to review.
     pub(super) fn given(base: Sha, head: Sha) -> Attempt {
-        Attempt { proven: Some(head), seen: Some(head), ..Attempt::new(base, head) }
+        Attempt { proven: Some(Range { base, head }), seen: Some(head), ..Attempt::new(base, head) }
     }
 
     pub fn claims_red(&self) -> bool {
@@ -198,7 +199,9 @@ impl Attempt {
                 (self.round, self.due) = (*number, true);
                 self.resume.take_if(|_| *fresh);
             }
-            Event::Proven { head, red } => (self.proven, self.red) = (Some(*head), *red),
+            Event::Proven { head, red } => {
+                (self.proven, self.red) = (Some(Range { base: self.base, head: *head }), *red)
+            }
             Event::Reviewed { role, head, .. } => {
                 (self.seen, self.replied) = (Some(*head), false);
                 self.reviewers.push(*role);

@@ -73,13 +73,11 @@ impl Engine {
             return None;
         }
         let aboard = |key: &Key| ahead.iter().any(|car| car.tasks.iter().any(|(other, _)| other == key));
-        let mut tasks: Vec<_> = run.foundations(key).into_iter().filter(|key| !aboard(key)).collect();
+        let tasks: Vec<_> = run.foundations(key).into_iter().filter(|key| !aboard(key)).collect();
         if !tasks.iter().all(|&below| is_held(run, &self.settings, below)) {
             return None;
         }
-        tasks.sort_by_cached_key(|&below| run.foundations(below).len());
-        tasks.push(key);
-        tasks.into_iter().map(|key| Some((key, run[key].in_hand()?.head))).collect()
+        run.bottom_up(tasks).into_iter().chain([key]).map(|key| Some((key, run[key].in_hand()?.head))).collect()
     }
 
     fn couple(&mut self) {

@@ -1,11 +1,12 @@
-//! Reading, making and merging commits, with no working tree.
+//! Reading and making commits, with no working tree.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::command::{fields, lossy};
-use super::{Batch, Change, Repo, Sha};
+use super::command::lossy;
+use super::{Batch, Repo, Sha};
 use crate::error::bad_input;
 
 #[derive(Clone, Debug)]
@@ -30,12 +31,6 @@ pub(super) struct Identity {
     author: Person,
     committer: Person,
     signs: bool,
-}
-
-/// The result of a merge. With conflicts, the tree holds their markers.
-pub struct Merge {
-    pub tree: Sha,
-    pub conflicts: Vec<String>,
 }
 
 impl Person {
@@ -120,11 +115,25 @@ impl Repo {
         Ok(commit == ancestor || self.with(|repo| Ok(repo.graph_descendant_of(commit.0, ancestor.0)?))?)
     }
 
-    pub fn merge_base(&self, one: Sha, other: Sha) -> Result<Option<Sha>> {
-        if self.misreads_shallow() {
-            return Ok(self.git(&["merge-base"]).sha(one).sha(other).text().ok().and_then(|base| base.parse().ok()));
+    /// Those of these commits that no other one holds, in the order given.
+    pub fn independent(&self, commits: &[Sha]) -> Result<Vec<Sha>> {
+        if commits.len() < 2 {
+            return Ok(commits.into());
         }
-        self.with(|repo| Ok(repo.merge_base(one.0, other.0).ok().map(Sha)))
+        let listed = commits.iter().fold(self.git(&["merge-base", "--independent"]), |git, &commit| git.sha(commit));
+        let mut left: BTreeSet<Sha> = listed.text()?.lines().map(str::parse).collect::<Result<_>>()?;
+        Ok(commits.iter().copied().filter(|commit| left.remove(commit)).collect())
+    }
+
+    /// `tip` and its first parents, newest first, down to the first that `other` holds.
+    pub fn first_parents_beyond(&self, tip: Sha, other: Sha) -> Result<Vec<Commit>> {
+        let listed = self.git(&["rev-list", "--first-parent"]).sha(tip).arg("--not").sha(other).arg("--").text()?;
+        listed.lines().map(|line| self.read_commit(line.parse()?)).collect()
+    }
+
+    pub fn merge_bases(&self, one: Sha, other: Sha) -> Result<Vec<Sha>> {
+        let (_, listed) = self.git(&["merge-base", "--all"]).sha(one).sha(other).answer()?;
+        lossy(&listed).lines().map(str::parse).collect()
     }
 
     /// libgit2 looks for the list of cut-off commits in a linked worktree's own directory, and so walks off their end.
@@ -186,28 +195,6 @@ impl Repo {
     /// Stores one [`Batch::commit_aside`].
     pub fn commit_aside(&self, tree: Sha, parents: &[Sha], message: &str) -> Result<Sha> {
         self.store(|batch| batch.commit_aside(tree, parents, message))
-    }
-
-    /// Merges two commits as `git merge` would, but never moves a file because its folder was renamed:
-    /// that would put it outside its task's scope.
-    pub fn merge(&self, ours: Sha, theirs: Sha) -> Result<Merge> {
-        let args =
-            ["-c", "merge.directoryRenames=false", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
-        let (clean, output) = self.git(&args).sha(ours).sha(theirs).answer()?;
-        let mut fields = fields(&output).map(lossy);
-        let tree =
-            fields.next().with_context(|| format!("git merge-tree cannot merge {ours} and {theirs}"))?.parse()?;
-        let mut conflicts: Vec<_> = fields.collect();
-        conflicts.dedup();
-        anyhow::ensure!(clean == conflicts.is_empty(), "{ours} and {theirs} conflict in a way that names no file");
-        Ok(Merge { tree, conflicts })
-    }
-
-    /// What merging `theirs` changes in `ours`, where `base` is known to be their merge base, if the sides changed
-    /// different paths. Then no file has to be merged, and no process is started.
-    pub fn disjoint_merge(&self, base: Sha, ours: Sha, theirs: Sha) -> Result<Option<Vec<Change>>> {
-        let touched = self.changes(base, ours)?.iter().map(Change::path).collect();
-        Ok(Some(self.changes(base, theirs)?).filter(|added| !added.iter().any(|change| change.collides(&touched))))
     }
 
     /// One line for each commit of `base..head`, oldest first.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::command::{fields, lossy};
-use super::{Change, Entry, Repo, Sha, Worktree};
+use super::{Change, Entry, Merge, Repo, Sha, Worktree};
 use crate::guard::audit::audit;
 use crate::plan::Scope;
 
@@ -50,13 +50,17 @@ fn changes_edits_and_merges_agree_with_git() {
         let changes = repo.changes(base, ours).unwrap();
         assert_eq!(changes.iter().map(Change::path).collect::<BTreeSet<_>>(), changed_by_git(&repo, base, ours));
         assert_eq!(repo.edit_tree(Some(base), &changes).unwrap(), repo.read_commit(ours).unwrap().tree, "seed {seed}");
-        if let Some(changes) = repo.disjoint_merge(base, ours, theirs).unwrap() {
-            let (quick, gits) = (repo.edit_tree(Some(ours), &changes).unwrap(), repo.merge(ours, theirs).unwrap());
-            assert_eq!((quick, Vec::new()), (gits.tree, gits.conflicts), "seed {seed}");
-            disjoint += 1;
-        }
+        // Given trees, it can know nothing but what it is told.
+        let [our_tree, their_tree] = [ours, theirs].map(|side| repo.read_commit(side).unwrap().tree);
+        let (quick, gits) =
+            (repo.merge_from(Some(base), our_tree, their_tree).unwrap(), repo.merge(ours, theirs).unwrap());
+        // Markers, and the names of files that a folder has displaced, tell the sides by their ids.
+        let outcome =
+            |merge: Merge| if merge.conflicts.is_empty() { Ok(merge.tree) } else { Err(merge.conflicts.len()) };
+        assert_eq!(outcome(quick), outcome(gits), "seed {seed}");
+        disjoint += usize::from(repo.disjoint_changes(base, ours, theirs).unwrap().is_some());
     }
-    assert!(disjoint >= 10, "only {disjoint} merges were disjoint");
+    assert!((10..30).contains(&disjoint), "{disjoint} merges were disjoint");
     repo.git(&["fsck", "--strict", "--no-dangling"]).run().unwrap();
 }
 

@@ -132,7 +132,8 @@ pub(super) fn reconcile(repo: &Repo, journal: &mut Journal) -> Result<()> {
         };
         let unmarked = run.planned().filter(|task| task.is_landed() && !still.contains(&task.key()));
         let gone = unmarked.filter(|task| rewound || !task.landed_range.is_some_and(has_work)).map(|task| task.key());
-        let start = repo.merge_base(repo.head()?, tip)?.filter(|&fork| fork != tip).unwrap_or(run.start);
+        let start =
+            repo.merge_bases(repo.head()?, tip)?.first().copied().filter(|&fork| fork != tip).unwrap_or(run.start);
         gone.collect::<Vec<_>>().into_iter().for_each(|key| planning::unlanded(journal, key));
         journal.record(Key::WHOLE, Event::Branched { start, tip });
         journal.record(Key::WHOLE, Event::Moved { tip });
@@ -173,7 +174,7 @@ pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, war
     // landed out of the final review, so it must have had one.
     let (start, bare) = match branch {
         Some(tip) if wanted.new && !repo.contains(run.opening.start, tip)? => {
-            (repo.merge_base(run.opening.start, tip)?.unwrap_or(tip), tip)
+            (repo.merge_bases(run.opening.start, tip)?.first().copied().unwrap_or(tip), tip)
         }
         _ if wanted.new => (run.opening.start, run.opening.start),
         _ if on_origin

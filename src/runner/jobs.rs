@@ -40,7 +40,7 @@ pub fn prepare(
             let tasks = plan.map(|plan| planning::define(run, plan, &settings.config)).unwrap_or_default();
             Box::new(move |_, _, _| Ok(Outcome::Replanned(tasks)))
         }
-        Job::Base { heads, .. } => Box::new(move |site, _, _| landing::base(site, key, &heads)),
+        Job::Base { ground, .. } => Box::new(move |site, _, _| landing::base(site, key, &ground)),
         Job::Call(call) => {
             let brief = Brief::for_call(site.repo(), run, settings, plan.map(Arc::as_ref), key, &call);
             let (lease, order) = (lease()?, Order::new(run, settings, key, call, brief));
@@ -55,9 +55,9 @@ pub fn prepare(
                 Ok(Outcome::Called(call::salvage(site, &mut lease.slot(), &guard, draft, cancel)?.into()))
             })
         }
-        Job::CatchUp { heads } => {
+        Job::CatchUp(ground) => {
             let load = Load::of(run, key);
-            Box::new(move |site, _, _| landing::catch_up(site, &load, &heads))
+            Box::new(move |site, _, _| landing::catch_up(site, &load, &ground))
         }
         Job::Test(test) => {
             let lease = lease()?;

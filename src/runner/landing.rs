@@ -1,4 +1,7 @@
 //! Merges, all without a checkout: a task's base, its catching up, and its landing.
+//!
+//! Each is told its merge base. Tasks that start ahead make a criss-cross history, in which git would work a base out
+//! by merging its way down to the start of the run, each time.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,7 +10,7 @@ use anyhow::Result;
 
 use super::site::Site;
 use super::{branch, ticks};
-use crate::engine::job::{Landing, Outcome};
+use crate::engine::job::{Ground, Landing, Outcome};
 use crate::engine::{Key, Run};
 use crate::git::{Repo, Sha};
 use crate::ledger::names;
@@ -19,8 +22,8 @@ pub struct Load {
     key: Key,
     base: Sha,
     head: Sha,
-    /// Its head descends from its base, which is a commit of the run branch. Not so for an import, or ahead of a task.
-    linear: bool,
+    /// Its base, unless it is an import, whose head does not descend from that.
+    fork: Option<Sha>,
     message: String,
     /// Its place in the plan.
     index: Option<usize>,
@@ -43,48 +46,49 @@ impl Load {
             key,
             base,
             head,
-            linear: task.import.is_none() && task.attempt.as_ref().is_some_and(|attempt| attempt.on.is_empty()),
+            fork: task.import.is_none().then_some(base),
             message,
             index: run.order.iter().position(|&other| other == key),
         }
     }
 }
 
-/// One commit that holds all of these, unless they conflict.
-fn combine(repo: &Repo, heads: &[Sha]) -> Result<Result<Sha, Vec<String>>> {
-    let mut all = heads[0];
-    for &head in &heads[1..] {
-        if repo.contains(head, all)? {
-            all = head;
-        } else if !repo.contains(all, head)? {
-            let merge = repo.merge(all, head)?;
-            if !merge.conflicts.is_empty() {
-                return Ok(Err(merge.conflicts));
-            }
-            all = repo.commit(merge.tree, &[all, head], "Merge the work that a task builds on")?;
-        }
+/// One commit that holds all of it, unless its parts conflict.
+fn combine(repo: &Repo, ground: &Ground) -> Result<Result<Sha, Vec<String>>> {
+    let parents = repo.independent(&ground.heads())?;
+    if let [only] = parents[..] {
+        return Ok(Ok(only));
     }
-    Ok(Ok(all))
+    let mut tree = ground.tip;
+    for range in &ground.ranges {
+        let merge = repo.merge_from(Some(range.base), tree, range.head)?;
+        if !merge.conflicts.is_empty() {
+            return Ok(Err(merge.conflicts));
+        }
+        tree = merge.tree;
+    }
+    repo.commit(tree, &parents, "Merge the work that a task builds on").map(Ok)
 }
 
-pub fn base(site: &Site, key: Key, heads: &[Sha]) -> Result<Outcome> {
-    Ok(match combine(site.repo(), heads)? {
-        Ok(base) if heads.contains(&base) => Outcome::Based(base),
+pub fn base(site: &Site, key: Key, ground: &Ground) -> Result<Outcome> {
+    Ok(match combine(site.repo(), ground)? {
+        Ok(base) if ground.heads().contains(&base) => Outcome::Based(base),
         Ok(base) => Outcome::Based(site.keep(key, base)?),
         Err(files) => Outcome::Conflict { key, files },
     })
 }
 
-pub fn catch_up(site: &Site, load: &Load, heads: &[Sha]) -> Result<Outcome> {
+pub fn catch_up(site: &Site, load: &Load, ground: &Ground) -> Result<Outcome> {
     let repo = site.repo();
     // If what it builds on is in conflict, that task's landing will say so.
-    let base = combine(repo, heads)?.unwrap_or(load.base);
+    let base = combine(repo, ground)?.unwrap_or(load.base);
     let (head, conflicts) = if repo.contains(load.head, base)? {
         (load.head, Vec::new())
     } else if load.head == load.base || repo.contains(base, load.head)? {
         (base, Vec::new())
     } else {
-        let merge = ticks::settle(repo, repo.merge(load.head, base)?, &[&site.plan_path], base, load.head)?;
+        let merge = repo.merge_from(load.fork, load.head, base)?;
+        let merge = ticks::settle(repo, merge, &[&site.plan_path], base, load.head)?;
         (
             repo.commit(merge.tree, &[load.head, base], &format!("Merge sdd/{} into the task", site.name))?,
             merge.conflicts,
@@ -102,13 +106,16 @@ pub fn merge(site: &Site, plan: Option<&Arc<Plan>>, onto: Sha, loads: &[Load]) -
         let empty = load.head == load.base;
         // What is to change in `tree`. One edit and one write then make the whole landing.
         let (mut tree, mut changes) = (tip, Vec::new());
-        let disjoint = (load.linear && !empty).then(|| repo.disjoint_merge(load.base, tip, load.head)).transpose()?;
+        let disjoint =
+            load.fork.filter(|_| !empty).map(|fork| repo.disjoint_changes(fork, tip, load.head)).transpose()?;
         let plan_path = BTreeSet::from([site.plan_path.clone()]);
-        match disjoint.flatten().filter(|changes| !changes.iter().any(|change| change.collides(&plan_path))) {
-            Some(disjoint) => changes = disjoint,
+        let own = disjoint.flatten().map(|[_, own]| own);
+        match own.filter(|own| !own.iter().any(|change| change.collides(&plan_path))) {
+            Some(own) => changes = own,
             None if empty => {}
             None => {
-                let merge = ticks::settle(repo, repo.merge(tip, load.head)?, &[&site.plan_path], tip, load.head)?;
+                let merge = repo.merge_from(load.fork, tip, load.head)?;
+                let merge = ticks::settle(repo, merge, &[&site.plan_path], tip, load.head)?;
                 if !merge.conflicts.is_empty() {
                     return Ok(Outcome::Conflict { key: load.key, files: merge.conflicts });
                 }

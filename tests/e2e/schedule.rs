@@ -96,6 +96,66 @@ fn a_task_starts_ahead_of_a_review_and_lands_after_it_with_its_fix() {
     assert!(!sandbox.sdd(&["diff", "2"]).stdout.contains("1.txt"));
 }
 
+/// Each task starts before the one under it has landed, and after the one under that has.
+fn ladder(config: &str, agent: &str) -> Sandbox {
+    let tasks: Vec<_> =
+        (1..=6).map(|n| task(&n.to_string()).after(&[(n - 1).to_string().as_str()][..usize::from(n > 1)])).collect();
+    let steps = r#"case $SDD_ROLE:$SDD_ROUND in
+        implementer:0) mark "began$SDD_TASK"
+            [ "$SDD_TASK" = 1 ] || until git log --format=%s sdd/x | grep -q "^Task $((SDD_TASK - 1)):"; do sleep 0.02; done ;;
+        reviewer:*) [ "$SDD_TASK" = 6 ] || await "began$((SDD_TASK + 1))" ;;
+        esac"#;
+    planned(config, &tasks, &format!("{}\n{agent}", steps.replace("sdd/x", BRANCH)))
+}
+
+#[test]
+fn a_ladder_of_tasks_that_start_ahead_never_has_git_search_for_a_merge_base() {
+    let sandbox = ladder("", "");
+    let trace = sandbox.dir.join("trace");
+    let sandbox = sandbox.with_env("GIT_TRACE", &trace);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    let last = [format!("{BRANCH}^1"), format!("{BRANCH}^2")];
+    assert_eq!(sandbox.git(&["merge-base", "--all", &last[0], &last[1]]).lines().count(), 2, "it is no criss-cross");
+    assert!(sandbox.read(&trace).contains("merge-base") && !sandbox.read(&trace).contains("merge-tree"));
+    assert!((1..=6).all(|n| sandbox.on_branch(&format!("{n}.txt")) == Some(format!("task {n} round 0\n"))));
+}
+
+#[test]
+fn on_a_ladder_each_task_lands_its_own_changes_to_a_shared_file_and_undoes_no_fix() {
+    // Every task adds a line. Task 3 is made to take its own out again, when task 4 has already started on it.
+    let sandbox = ladder(
+        "[scope]\nalways = ['shared']",
+        r#"SDD_FILES=$SDD_TASK.txt
+        case $SDD_ROLE:$SDD_TASK:$SDD_ROUND in
+        implementer:*:0) text=$(sed "s/^slot $SDD_TASK$/task $SDD_TASK/" shared); echo "$text" >shared ;;
+        reviewer:3:*) reply '{"spec": "fail", "quality": "pass"}' ;;
+        implementer:3:1) text=$(sed "s/^task 3$/slot 3/" shared); echo "$text" >shared ;;
+        esac"#,
+    );
+    let lines = |word: fn(u32) -> &'static str| (1..=6).map(|n| format!("{} {n}\n-\n", word(n))).collect::<String>();
+    sandbox.commit_file("shared", &lines(|_| "slot"));
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("shared").unwrap(), lines(|n| if n == 3 { "slot" } else { "task" }));
+    assert_eq!(sandbox.calls_of("implementer").len(), 7);
+}
+
+#[test]
+fn a_task_that_starts_two_ahead_has_the_fixes_of_both() {
+    let sandbox = planned(
+        "",
+        &[task("1"), task("2").after(&["1"]), task("3").after(&["2"])],
+        r#"case $SDD_ROLE:$SDD_TASK in
+        reviewer:1) await second; reply '{"spec": "fail", "quality": "pass"}' ;;
+        implementer:2) mark second; await fixed ;;
+        re-reviewer:1) mark fixed; await third ;;
+        implementer:3) cat 1.txt 2.txt >"$sandbox/seen"; mark third ;;
+        esac"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.read("../seen"), "task 1 round 0\ntask 1 round 1\ntask 2 round 0\n");
+    assert_eq!(sandbox.sdd(&["diff", "3", "--", "--name-only"]).expect(0).stdout, "3.txt\n");
+}
+
 #[test]
 fn without_start_ahead_a_task_waits_for_the_landing() {
     let sandbox = planned("start_ahead = false", &[task("1"), task("2").after(&["1"])], "");

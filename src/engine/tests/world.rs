@@ -200,10 +200,10 @@ impl World {
                 Reply { called: Called::interrupted(Role::Implementer), response: None, work: None }.into(),
             ),
             Job::Base { .. } if self.one_in(8) => conflict(key),
-            Job::Base { heads, .. } => Outcome::Based(self.oracle.commit(&heads, None)),
+            Job::Base { ground, .. } => Outcome::Based(self.oracle.commit(&ground.heads(), None)),
             Job::Call(call) => Outcome::Called(self.reply(key, &call, cancelled).into()),
-            Job::CatchUp { heads } => {
-                let (base, conflicts) = (self.oracle.commit(&heads, None), self.one_in(3));
+            Job::CatchUp(ground) => {
+                let (base, conflicts) = (self.oracle.commit(&ground.heads(), None), self.one_in(3));
                 let head = attempt.map_or(base, |attempt| self.oracle.catch_up(attempt.head, attempt.base, base));
                 Outcome::CaughtUp {
                     base,

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Target;
-use crate::git::{Change, NOTES, Repo, Sha};
+use crate::git::{Change, Commit, NOTES, Repo, Sha};
 use crate::ledger::Ledger;
 use crate::trailers::Trailers;
 
@@ -13,12 +13,11 @@ use crate::trailers::Trailers;
 /// here a file that conflicts takes the first later version that does not.
 pub fn copy(repo: &Repo, target: &Target, tip: Sha, merged: Sha) -> Result<Sha> {
     let (mut steps, mut tree) = (Vec::new(), merged);
-    for original in repo.first_parents(tip) {
-        if target.holds(repo, original.sha)? {
-            break;
-        }
+    let originals = repo.first_parents_beyond(tip, target.ours)?;
+    let forks = forks(repo, target, &originals)?;
+    for (original, fork) in originals.into_iter().zip(forks) {
         if original.sha != tip {
-            let merge = target.merge(repo, original.sha)?;
+            let merge = target.merge_from(repo, fork, original.sha)?;
             let later = merge.conflicts.iter().map(|path| Ok(Change::new(path, repo.entry(tree, path)?)));
             tree = repo.edit_tree(Some(merge.tree), &later.collect::<Result<Vec<_>>>()?)?;
         }
@@ -35,6 +34,18 @@ pub fn copy(repo: &Repo, target: &Target, tip: Sha, merged: Sha) -> Result<Sha> 
     }
     copy_notes(repo, &copies)?;
     Ok(last.0)
+}
+
+/// Each commit's merge base with the target, if it has just one. A search walks the whole run, and the answer changes
+/// only where `sync` brought more of the target in, so those places are found by bisection.
+fn forks(repo: &Repo, target: &Target, line: &[Commit]) -> Result<Vec<Option<Sha>>> {
+    let mut forks = Vec::new();
+    while let Some((first, rest)) = line[forks.len()..].split_first() {
+        let bases = repo.merge_bases(target.ours, first.sha)?;
+        let alike = rest.partition_point(|next| repo.merge_bases(target.ours, next.sha).is_ok_and(|its| its == bases));
+        forks.extend(std::iter::repeat_n(bases.first().copied().filter(|_| bases.len() == 1), 1 + alike));
+    }
+    Ok(forks)
 }
 
 fn copy_notes(repo: &Repo, copies: &[(Sha, Sha)]) -> Result<()> {

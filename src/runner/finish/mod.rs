@@ -59,7 +59,11 @@ impl Target {
     }
 
     pub fn merge(&self, repo: &Repo, commit: Sha) -> Result<Merge> {
-        ticks::settle(repo, repo.merge(self.ours, commit)?, &self.plans, commit, self.ours)
+        self.merge_from(repo, None, commit)
+    }
+
+    fn merge_from(&self, repo: &Repo, base: Option<Sha>, commit: Sha) -> Result<Merge> {
+        ticks::settle(repo, repo.merge_from(base, self.ours, commit)?, &self.plans, commit, self.ours)
     }
 }
 
