@@ -1,9 +1,14 @@
 //! How time grows with the plan and with the notes, and what it costs to look at a large run.
 
+use std::time::Instant;
+
 use anyhow::Result;
 
-use crate::bed::{Bed, DONE, NO_REVIEWS, PLAN, WRITES, independent, output, race, seconds};
+use crate::bed::{Bed, DONE, NO_REVIEWS, PLAN, WRITES, independent, output, race, seconds, task};
 use crate::verdict;
+
+/// Runs a plan of this many tasks, and returns the seconds that it took.
+type Shape<'a> = &'a dyn Fn(usize) -> Result<f64>;
 
 /// A plan whose tasks each write one file, which is new if the repository has fewer files than that.
 fn planned(tasks: usize, files: usize) -> Result<Bed> {
@@ -12,15 +17,43 @@ fn planned(tasks: usize, files: usize) -> Result<Bed> {
     bed.plan(independent(tasks), NO_REVIEWS, &agent).map(|()| bed)
 }
 
+/// A plan behind every gate in which each task needs earlier ones, and so starts ahead of their reviews.
+fn gated(tasks: usize, needs: fn(usize) -> Option<Vec<usize>>) -> Result<Bed> {
+    let bed = Bed::new(100)?;
+    let ids = |needs: Vec<usize>| needs.iter().map(|need| (need + 1).to_string()).collect::<Vec<_>>();
+    let task =
+        |n: usize| task(&(n + 1).to_string(), &[format!("src/m0/f{}.txt", n % 100)], needs(n).map(ids).as_deref());
+    bed.plan((0..tasks).map(task), "", &passes_review()).map(|()| bed)
+}
+
+/// Two of the thirty tasks before this one.
+fn two_recent(task: usize) -> Option<Vec<usize>> {
+    let mut rng = fastrand::Rng::with_seed(task as u64);
+    Some(rng.choose_multiple(task.saturating_sub(30)..task, 2))
+}
+
+fn passes_review() -> String {
+    let verdicts = r#"echo '{"spec": "pass", "quality": "pass"}' >"$SDD_RESULT""#;
+    format!("if [ $SDD_ROLE = implementer ]; then {WRITES}; {DONE}; else {verdicts}; fi")
+}
+
 pub fn growth() -> Result<()> {
-    for (repository, files) in [("in 4,000 files", 4_000), ("each adding a file", 0)] {
-        let [small, medium] = race(3, [&|| planned(40, files)?.run(), &|| planned(400, files)?.run()])?;
-        let large = planned(4_000, files)?.run()?;
-        for (what, less, more) in [("40 to 400", small, medium), ("400 to 4,000", medium, large)] {
-            let figures = format!("{what} tasks {repository}: {less:.2} s to {more:.2} s, {:.1}x", more / less);
+    let tested = |bed: Bed| seconds(&mut bed.command("git", &["sdd", "run", PLAN, "--test", "true"]));
+    let shapes: [(&str, Shape); 4] = [
+        ("in a chain, with reviews and tests", &|tasks| tested(gated(tasks, |_| None)?)),
+        ("in a random graph, with reviews and tests", &|tasks| tested(gated(tasks, two_recent)?)),
+        ("in 4,000 files", &|tasks| planned(tasks, 4_000)?.run()),
+        ("each adding a file", &|tasks| planned(tasks, 0)?.run()),
+    ];
+    for (shape, run) in shapes {
+        let [small, medium] = race(3, [&|| run(40), &|| run(400)])?;
+        for (what, less, more) in [("40 to 400", small, medium), ("400 to 4,000", medium, run(4_000)?)] {
+            let figures = format!("{what} tasks {shape}: {less:.2} s to {more:.2} s, {:.1}x", more / less);
             verdict(&figures, "at most 13x", more / less <= 13.0);
         }
     }
+    let [less, more] = [plain_git(400)?, plain_git(4_000)?];
+    println!("  the same files and ticks with git alone: {less:.2} s to {more:.2} s, {:.1}x", more / less);
     let [alone, beside] = race(7, [&|| planned(40, 50)?.run(), &|| with_older_notes(planned(40, 50)?)?.run()])?;
     let added = (beside / alone - 1.0) * 100.0;
     verdict(
@@ -29,6 +62,21 @@ pub fn growth() -> Result<()> {
         added < 20.0,
     );
     Ok(())
+}
+
+/// The least that git can do for tasks that add a file: in one checkout, write it, tick the plan, and commit.
+fn plain_git(tasks: usize) -> Result<f64> {
+    let bed = planned(tasks, 0)?;
+    let mut plan = std::fs::read_to_string(bed.repo.join(PLAN))?;
+    let began = Instant::now();
+    for n in 0..tasks {
+        plan = plan.replacen("[ ]", "[x]", 1);
+        bed.write(&format!("repo/{PLAN}"), &plan)?;
+        bed.write(&format!("repo/src/m{}/f{n}.txt", n / 100), "done\n")?;
+        output(&mut bed.command("git", &["add", "--all"]))?;
+        output(&mut bed.command("git", &["commit", "--quiet", "--message", "Task"]))?;
+    }
+    Ok(began.elapsed().as_secs_f64())
 }
 
 fn with_older_notes(bed: Bed) -> Result<Bed> {
@@ -45,12 +93,7 @@ fn with_older_notes(bed: Bed) -> Result<Bed> {
 
 pub fn reading() -> Result<()> {
     let (large, bed) = (Bed::new(20_000)?, Bed::new(400)?);
-    let verdicts = r#"echo '{"spec": "pass", "quality": "pass"}' >"$SDD_RESULT""#;
-    bed.plan(
-        independent(400),
-        "",
-        &format!("if [ $SDD_ROLE = implementer ]; then {WRITES}; {DONE}; else {verdicts}; fi"),
-    )?;
+    bed.plan(independent(400), "", &passes_review())?;
     bed.run()?;
     output(&mut large.command("git", &["status"]))?;
     let sdd = |args: &[&str]| seconds(&mut bed.command("git", &[&["sdd"], args].concat()));
