@@ -27,8 +27,8 @@ impl Brief {
         facts["concerns"] = items(task.open(Kind::Concern));
         facts["grants"] = json!(task.granted.iter().filter(|path| !plan::is_lockfile(path)).collect::<Vec<_>>());
         facts["requests"] = picked(&|tracked| tracked.is(Settlement::Granted));
-        facts["decisions"] =
-            decisions(run.all().iter().filter(|other| other.key() == key || (key == Key::WHOLE && other.is_landed())));
+        let reviewed = if key == Key::WHOLE { run.all() } else { std::slice::from_ref(task) };
+        facts["decisions"] = decisions(reviewed.iter().filter(|other| other.key() == key || other.is_landed()));
         if key == Key::WHOLE {
             facts["skipped"] = run.planned().filter(|task| !task.is_landed()).map(|task| task.def.id.clone()).collect();
         }

@@ -19,7 +19,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let workspace = gates::workspace(&Overrides::default())?;
-    let saved = || workspace.repo.refs(&format!("{SAVED}/*"));
+    let saved = || workspace.repo.refs(&[SAVED]);
     let before = saved()?;
     let swept = sweep(&workspace, args.force)?;
     let mut lines =

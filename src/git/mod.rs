@@ -1,6 +1,6 @@
 //! The only code that calls git2 or git.
 //!
-//! git2 reads objects, and reads and writes refs. The git program does all that touches an index, a working tree,
+//! git2 reads objects and refs, and `batch` and `ref_file` write them. The git program does all that touches an index, a working tree,
 //! file contents in a merge, signing or the network, since git2 ignores hooks, filters and merge drivers.
 
 mod batch;
@@ -12,6 +12,7 @@ mod create;
 mod deliver;
 mod merges;
 mod notes;
+mod ref_file;
 mod refs;
 mod remote;
 mod sha;
@@ -123,10 +124,9 @@ impl Repo {
     }
 }
 
-/// Objects and refs need nothing from the user's configuration, and what we write must survive a power cut.
+/// Objects and refs need nothing from the user's configuration.
 fn configure(handle: git2::Repository) -> Result<git2::Repository> {
-    handle
-        .set_config(&git2::Config::create_from_str("[core]\nfsyncObjectFiles = true\nlogAllRefUpdates = false\n")?)?;
+    handle.set_config(&git2::Config::new()?)?;
     Ok(handle)
 }
 
@@ -134,8 +134,6 @@ fn configure(handle: git2::Repository) -> Result<git2::Repository> {
 fn configure_library() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| unsafe {
-        // A partial clone lacks blobs that its trees name.
-        git2::opts::strict_object_creation(false);
         // Like git when it reads a blob or a tree, rely on zlib's checksum and do not hash it again.
         git2::opts::strict_hash_verification(false);
         // Neither can fail with these values; if one did, opening the repository would say so.

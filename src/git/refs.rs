@@ -1,17 +1,16 @@
 //! Reading and moving refs.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
-use std::time::{Duration, Instant, SystemTime};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use git2::{ErrorClass, ErrorCode};
+use anyhow::{Context, Result, ensure};
+use git2::ErrorCode;
 
+use super::command::Git;
+use super::ref_file::{RefLock, clear_stale_lock};
 use super::{Repo, SLOT_PREFIX, Sha};
-
-/// A ref's lock is held for milliseconds. One on a ref of ours that is this old was left by a killed process.
-const STALE: Duration = Duration::from_secs(2);
 
 impl Repo {
     pub fn find_ref(&self, name: &str) -> Result<Option<Sha>> {
@@ -25,22 +24,24 @@ impl Repo {
         self.find_ref(&format!("refs/heads/{branch}"))
     }
 
-    /// The refs whose names match `glob`, in which `*` crosses slashes.
-    pub fn refs(&self, glob: &str) -> Result<Vec<(String, Sha)>> {
-        self.with(|repo| {
-            let mut found = Vec::new();
-            for reference in repo.references_glob(glob)? {
-                let reference = reference?;
-                found.extend(reference.target().map(|oid| (super::command::lossy(reference.name_bytes()), Sha(oid))));
-            }
-            Ok(found)
-        })
+    /// The refs that match any of these patterns: a folder, or a glob in which only `**` crosses slashes.
+    pub fn refs(&self, patterns: &[impl AsRef<OsStr>]) -> Result<Vec<(String, Sha)>> {
+        let git = patterns.iter().fold(self.git(&["for-each-ref", "--format=%(objectname) %(refname)"]), Git::arg);
+        let listed = git.text()?;
+        listed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(sha, name)| Ok((name.into(), sha.parse()?)))
+            .collect()
     }
 
-    /// The refs under these folders whose commits `tip` holds. One walk of history answers for all of them.
+    /// The refs under these folders whose commits `tip` holds. One walk answers for all, and stops below the oldest.
     pub fn refs_in(&self, tip: Sha, folders: &[String]) -> Result<Vec<String>> {
-        let git = self.git(&["for-each-ref", "--format=%(refname)", "--merged"]).sha(tip);
-        Ok(folders.iter().fold(git, |git, folder| git.arg(folder)).text()?.lines().map(String::from).collect())
+        let refs = self.refs(folders)?;
+        let range: String = refs.iter().map(|(_, sha)| format!("{sha}\n")).chain([format!("^{tip}\n")]).collect();
+        let beyond = self.git(&["rev-list", "--stdin"]).input(range).text()?;
+        let beyond: HashSet<Sha> = beyond.lines().map(str::parse).collect::<Result<_>>()?;
+        Ok(refs.into_iter().filter(|(_, sha)| !beyond.contains(sha)).map(|(name, _)| name).collect())
     }
 
     /// The branch that this checkout is on.
@@ -61,48 +62,36 @@ impl Repo {
         self.write_ref(name, None, sha)
     }
 
-    /// Detaches the HEAD of the worktree with this git directory.
-    pub(super) fn set_head_of(&self, git_dir: &Path, sha: Sha) -> Result<()> {
-        let mark = self.mark.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Repo { mark: mark.into(), ..Repo::open(git_dir)? }.set_ref("HEAD", sha)
+    /// Whether all refs share one lock. If we held it when killed, nobody could tell it from a live one, so a git
+    /// process writes them, which finishes without us.
+    pub(super) fn has_reftable(&self) -> bool {
+        self.common_dir.join("reftable").is_dir()
     }
 
     fn write_ref(&self, name: &str, expected: Option<Option<Sha>>, new: Sha) -> Result<()> {
-        // All refs of a reftable share one lock. If we held it when killed, nobody could tell it from a live one;
-        // a git process of its own finishes without us.
-        if self.common_dir.join("reftable").is_dir() {
-            let git = self.git(&["-c", "reftable.lockTimeout=5000", "update-ref", "--no-deref", name]).sha(new);
-            return expected
-                .into_iter()
-                .fold(git, |git, old| git.arg(old.map(|old| old.to_string()).unwrap_or_default()))
-                .run();
-        }
-        let write = |repo: &git2::Repository| match expected {
-            Some(Some(old)) => repo.reference_matching(name, new.0, true, old.0, "").map(drop),
-            _ => repo.reference(name, new.0, expected.is_none(), "").map(drop),
-        };
-        let (began, mut mishaps) = (Instant::now(), 0..3);
-        loop {
-            match self.with(|repo| Ok(write(repo)))? {
-                Err(error) if error.code() == ErrorCode::Locked && began.elapsed() < STALE * 3 => {
-                    self.clear_stale_lock(name);
-                    std::thread::sleep(Duration::from_millis(5));
-                }
-                // The user's `git gc` removes empty folders, such as one just made for this ref.
-                // Git itself then tries again, and libgit2 does not.
-                Err(error) if error.class() == ErrorClass::Os && mishaps.next().is_some() => {}
-                written => return written.with_context(|| format!("cannot write {name}")),
+        let write = || {
+            ensure!(git2::Reference::is_valid_name(name), "git does not allow that name");
+            self.read_commit(new)?;
+            let path = self.common_dir.join(name);
+            // Only git can tell whether a new branch is in the way of one of the user's, as `sdd/x` would be of `sdd`.
+            let is_new_branch = expected == Some(None) && name.starts_with("refs/heads/");
+            if is_new_branch && !self.has_reftable() {
+                // This waits out a lock that a killed runner left. Git says what else is wrong.
+                RefLock::take(&path).ok();
             }
-        }
-    }
-
-    fn clear_stale_lock(&self, name: &str) {
-        let lock = if name == "HEAD" { &self.git_dir } else { &self.common_dir }.join(format!("{name}.lock"));
-        // After a power cut the clock may come up behind the lock's time.
-        let age = |at: SystemTime| at.elapsed().unwrap_or_else(|ahead| ahead.duration());
-        if fs::metadata(&lock).and_then(|lock| lock.modified()).is_ok_and(|at| age(at) > STALE) {
-            fs::remove_file(&lock).ok();
-        }
+            if is_new_branch || self.has_reftable() {
+                let settings = ["-c", "reftable.lockTimeout=5000", "-c", "core.logAllRefUpdates=false"];
+                let git = self.git(&[&settings[..], &["update-ref", name]].concat()).sha(new);
+                let old = expected.map(|old| old.map(|old| old.to_string()).unwrap_or_default());
+                return old.into_iter().fold(git, Git::arg).run();
+            }
+            let lock = RefLock::take(&path)?;
+            if let Some(expected) = expected {
+                ensure!(self.find_ref(name)? == expected, "it has moved");
+            }
+            Ok(lock.write(new)?)
+        };
+        write().with_context(|| format!("cannot write {name}"))
     }
 
     /// Deleting takes the lock on `packed-refs`, which is everybody's, so a git process does it.
@@ -110,7 +99,7 @@ impl Repo {
         if names.is_empty() {
             return Ok(());
         }
-        names.iter().for_each(|name| self.clear_stale_lock(name));
+        names.iter().for_each(|name| clear_stale_lock(&self.common_dir.join(name)));
         let commands: String = names.iter().map(|name| format!("delete {name}\0\0")).collect();
         self.git(&["update-ref", "-z", "--stdin"]).input(commands).run()
     }

@@ -106,7 +106,7 @@ impl Submodule<'_> {
     pub fn keep(&self, worktree: &Worktree, tips: Vec<Sha>, name: impl Fn(Sha) -> String) -> Result<()> {
         let (inside, source) = (Repo::open(&worktree.path)?, self.source());
         let keeper = source.as_ref().unwrap_or(&self.top.repo);
-        let mut tips: Vec<_> = inside.refs("refs/heads/*")?.into_iter().map(|(_, tip)| tip).chain(tips).collect();
+        let mut tips: Vec<_> = inside.refs(&["refs/heads"])?.into_iter().map(|(_, tip)| tip).chain(tips).collect();
         tips.extend(inside.stashes()?);
         tips.sort();
         tips.dedup();

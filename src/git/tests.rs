@@ -171,3 +171,34 @@ fn an_update_leaves_what_a_fresh_checkout_would() {
     }
     assert!(updates >= 30, "only {updates} steps were updates");
 }
+
+#[test]
+fn no_move_of_a_ref_is_lost_while_git_packs_it() {
+    let (_folder, repo) = repository();
+    let (name, first) = ("refs/sdd/runs/x/tip", grow(&repo, &mut Rng::with_seed(0), None, 1));
+    assert!(repo.swap_ref(name, None, first).unwrap());
+    let add = |message: String| loop {
+        let old = repo.read_commit(repo.find_ref(name).unwrap().unwrap()).unwrap();
+        if repo.swap_ref(name, Some(old.sha), repo.commit(old.tree, &[old.sha], &message).unwrap()).unwrap() {
+            break;
+        }
+    };
+    std::thread::scope(|threads| {
+        for writer in 0..3 {
+            threads.spawn(move || (0..30).for_each(|n| add(format!("{writer} {n}"))));
+        }
+        (0..10).for_each(|_| repo.git(&["pack-refs", "--all"]).run().unwrap());
+    });
+    assert_eq!(repo.git(&["rev-list", "--count", name]).text().unwrap(), "91");
+}
+
+#[test]
+fn a_ref_that_git_could_not_live_with_is_refused() {
+    let (_folder, repo) = repository();
+    let commit = grow(&repo, &mut Rng::with_seed(0), None, 1);
+    repo.git(&["branch", "sdd"]).sha(commit).run().and_then(|()| repo.git(&["pack-refs", "--all"]).run()).unwrap();
+    assert!(repo.swap_ref("refs/heads/sdd/x", None, commit).is_err());
+    assert!(repo.set_ref("refs/sdd/../../config", commit).is_err());
+    assert!(repo.set_ref("refs/sdd/missing", Sha::digest("never stored")).is_err());
+    assert_eq!(repo.refs(&["refs"]).unwrap(), [("refs/heads/sdd".into(), commit)]);
+}

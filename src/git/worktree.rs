@@ -10,6 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::command::{Git, fields, lossy};
+use super::ref_file::RefLock;
 use super::{Change, Entry, Repo, Sha};
 
 /// Git names a worktree's own git directory after its folder, and the hooks are switched on by that name.
@@ -162,7 +163,13 @@ impl Worktree {
 
     /// Moves HEAD alone, and off any branch.
     pub fn set_head(&self, commit: Sha) -> Result<()> {
-        self.repo.set_head_of(&self.git_dir, commit)
+        if self.repo.has_reftable() {
+            return self.git(&["update-ref", "--no-deref", "HEAD"]).sha(commit).run();
+        }
+        let head = self.git_dir.join("HEAD");
+        RefLock::take(&head)
+            .and_then(|lock| lock.write(commit))
+            .with_context(|| format!("cannot write {}", head.display()))
     }
 
     /// Whether [`Worktree::update`] does what a checkout would, and sooner.

@@ -89,7 +89,7 @@ impl Ledger {
 
     /// The names of all runs that this clone knows.
     pub fn runs(repo: &Repo) -> Result<Vec<String>> {
-        let refs = repo.refs(&names::ledger("*"))?;
+        let refs = repo.refs(&[names::ledger("*")])?;
         Ok(refs.iter().filter_map(|(name, _)| names::run_of(name)).map(String::from).collect())
     }
 

@@ -29,14 +29,13 @@ pub struct Parcel {
 }
 
 fn globs() -> [String; 3] {
-    [NOTES.into(), format!("{}/*", names::RUNS), names::branch("*")]
+    [NOTES.into(), format!("{}/**", names::RUNS), names::branch("**")]
 }
 
 impl Shelf {
     /// Whoever holds [`Ledger::lock`] gets the runs as they are at one instant.
     pub fn here(repo: &Repo) -> Result<Shelf> {
-        let found = globs().iter().map(|glob| repo.refs(glob)).collect::<Result<Vec<_>>>()?;
-        Ok(Shelf { refs: found.into_iter().flatten().collect(), is_ours: true })
+        Ok(Shelf { refs: repo.refs(&globs())?.into_iter().collect(), is_ours: true })
     }
 
     pub fn of_remote(repo: &Repo, remote: &str) -> Result<Shelf> {

@@ -20,7 +20,7 @@ pub(super) fn end_orphans(repo: &Repo, run: &str) -> Option<String> {
 
 /// A new ledger numbers its tasks and calls afresh, so it would take over the refs of the calls of one that is gone.
 pub(super) fn retire_calls(repo: &Repo, run: &str) -> Result<()> {
-    let (live, commits): (Vec<_>, Vec<_>) = repo.refs(&(names::live_prefix(run) + "*"))?.into_iter().unzip();
+    let (live, commits): (Vec<_>, Vec<_>) = repo.refs(&[names::live_prefix(run) + "*"])?.into_iter().unzip();
     commits.into_iter().try_for_each(|commit| repo.set_ref(&names::saved(run, commit), commit))?;
     repo.delete_refs(&live)
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -98,6 +99,9 @@ impl Slot {
     /// Spares the next [`Slot::enter`] its look at every file, if the worktree is clean and `commit` is not far off.
     /// Tests do without this, so that what they run on never rests on an earlier look.
     pub fn approach(&mut self, site: &Site, commit: Sha) -> Result<()> {
+        if self.attach(site)? {
+            self.rescue(site)?;
+        }
         let (State::Clean(from), Some(worktree)) = (self.state, &self.worktree) else { return Ok(()) };
         let changes = site.repo().changes(from, commit)?;
         if from != commit
@@ -196,8 +200,11 @@ impl Slot {
         let wanted = |path: &str| {
             !self.provisions.covers(path) || (!path.ends_with('/') && scope.is_some_and(|scope| scope.allows(path)))
         };
-        let Survey { head, files, folders: rescued } = changed_files(site, worktree, wanted)?;
+        let Survey { head, mut files, folders: rescued } = changed_files(site, worktree, wanted)?;
         let head = head.or(self.provisions.at).map_or_else(|| site.repo().head(), Ok)?;
+        if !files.is_empty() && age_plan(site, worktree, head, &files) {
+            files.push(site.plan_path.clone().into());
+        }
         let tree = if files.is_empty() { site.repo().read_commit(head)?.tree } else { worktree.snapshot(&files)? };
         // An agent may have added a repository of its own, which no list names.
         let since = self.provisions.at.and_then(|at| site.repo().changes(at, tree).ok()).unwrap_or_default();
@@ -226,6 +233,20 @@ impl Slot {
         }
         Ok(())
     }
+}
+
+/// Every git command hashes a file again whose time is the same second as the index's, and the plan, which may be long,
+/// is written anew for each task. Puts its time back if it is unchanged. Returns whether the index has to learn of that.
+fn age_plan(site: &Site, worktree: &Worktree, head: Sha, changed: &[Vec<u8>]) -> bool {
+    const RECENT: Duration = Duration::from_secs(2);
+    let path = &site.plan_path;
+    let is_tracked = site.repo().entry(head, path).is_ok_and(|entry| entry.is_some_and(Entry::is_file));
+    let age = || {
+        let file = fs::File::open(worktree.path.join(path)).ok()?;
+        let written = file.metadata().ok()?.modified().ok().filter(|at| at.elapsed().is_ok_and(|age| age < RECENT))?;
+        file.set_modified(written - RECENT).ok()
+    };
+    is_tracked && !changed.iter().any(|file| file == path.as_bytes()) && age().is_some()
 }
 
 /// What one commit ignores, the next may not, and git leaves the folder of a submodule that is gone.

@@ -7,10 +7,9 @@ if [ -n "$KILL_LIFE" ] && [ "$1" = --literal-pathspecs ]; then
     case $* in
     *' worktree add '*) point worktree-creation hold-git ;;
     *' update-ref -z --stdin') [ ! -e "$KILL_DIR/fresh" ] || point tidying hold-git ;;
+    *' merge-base --independent '*) point start-ahead-base hold-git ;;
     *' merge-tree '*)
-        if [ ! -e "$KILL_DIR/ahead" ]; then
-            point start-ahead-base hold-git
-        elif "$KILL_GIT" cat-file commit "$last" | grep -q '^Sdd-Task:'; then
+        if "$KILL_GIT" diff-tree --quiet "$last" sdd/feature; then
             point catching-up hold-git
         else
             point merging hold-git

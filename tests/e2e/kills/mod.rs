@@ -10,7 +10,7 @@ mod check;
 mod processes;
 mod watch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
@@ -25,7 +25,7 @@ use crate::support::{Live, PLAN, Sandbox, task};
 
 /// The kinds of step that a script reports, each with the number of times that it does so at least, and at most ten.
 const POINTS: [(&str, u32); 21] = [
-    ("opening", 8),
+    ("opening", 7),
     ("worktree-creation", 8),
     ("setup", 4),
     ("baseline", 1),
@@ -40,7 +40,7 @@ const POINTS: [(&str, u32); 21] = [
     ("arbiter", 1),
     ("fix-round", 3),
     ("re-review", 3),
-    ("merging", 3),
+    ("merging", 1),
     ("catching-up", 1),
     ("conflict", 3),
     ("final-review", 1),
@@ -190,7 +190,13 @@ fn a_run_that_is_killed_at_every_kind_of_step_loses_and_repeats_nothing() {
     let number = |name, default| env::var(name).map_or(default, |value| value.parse::<u64>().expect(name));
     let (wanted, first) = (number("SDD_KILLS", 1), number("SDD_SEED", 1));
     let (mut steps, mut blows, mut kills, mut seed) = (Tally::new(), Tally::new(), 0, first);
-    while kills < wanted {
+    let missed = |steps: &Tally| {
+        let kinds = POINTS.iter().map(|(kind, _)| *kind).chain(watch::AIMS).chain([TIDYING]);
+        kinds.filter(|kind| !steps.contains_key(*kind)).collect::<BTreeSet<_>>()
+    };
+    // A run can slip past an aim, when a kill that was meant for another step comes first. Then another is made.
+    let may_miss = if wanted < 100 { 4 } else { 0 };
+    while kills < wanted || (missed(&steps).len() > may_miss && seed - first < 10) {
         println!("seed {seed}, after {kills} kills");
         let mut trial = Trial::new(seed);
         let checkout = Checkout::make_untidy(&trial.sandbox);
@@ -209,8 +215,5 @@ fn a_run_that_is_killed_at_every_kind_of_step_loses_and_repeats_nothing() {
         println!();
         tally.iter().for_each(|(what, count)| println!("{count:5}  {what}"));
     }
-    // One run can slip past an aim, when a kill that was meant for another step comes first.
-    let kinds = POINTS.iter().map(|(kind, _)| kind).chain(&watch::AIMS).chain([&TIDYING]);
-    let missed: Vec<_> = kinds.filter(|kind| !steps.contains_key(**kind)).collect();
-    assert!(missed.len() <= if kills < 100 { 8 } else { 0 }, "no kill at {missed:?}");
+    assert!(missed(&steps).len() <= may_miss, "no kill at {:?}", missed(&steps));
 }
