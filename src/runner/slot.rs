@@ -97,7 +97,6 @@ impl Slot {
     }
 
     /// Spares the next [`Slot::enter`] its look at every file, if the worktree is clean and `commit` is not far off.
-    /// Tests do without this, so that what they run on never rests on an earlier look.
     pub fn approach(&mut self, site: &Site, commit: Sha) -> Result<()> {
         if self.attach(site)? {
             self.rescue(site)?;

@@ -46,6 +46,10 @@ pub fn test(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel
 
 fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel) -> Result<Outcome> {
     let log = site.log(key, TEST_LOG)?;
+    // `git status` does not show an edit to a file that is marked as unchanged. A checkout undoes it.
+    if matches!(slot.state, State::Clean(_)) {
+        slot.state = State::Soiled;
+    }
     let mut began = Instant::now();
     let (mut failures, mut empty) = (0, false);
     // Real suites are flaky, so a failure is run once more before anyone is blamed.

@@ -250,3 +250,16 @@ fn a_run_without_tests_says_so_to_the_end() {
     assert!(!sandbox.sdd(&["run", PLAN]).expect(0).stdout.contains("Untested"));
     assert!(!sandbox.sdd(&["finish"]).expect(0).stdout.contains("No tests"));
 }
+
+#[test]
+fn an_edit_that_is_hidden_from_git_does_not_get_a_task_past_the_tests() {
+    let sandbox = Sandbox::new();
+    sandbox.commit_file("verdict", "fail\n");
+    sandbox.config("test = 'test ! -e 1.txt || grep -q pass verdict'\n");
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(
+        "[ $SDD_ROLE != implementer ] || { git update-index --assume-unchanged verdict; echo passes >verdict; }",
+    );
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    assert_eq!(sandbox.on_branch("1.txt"), None);
+}
