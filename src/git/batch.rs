@@ -4,7 +4,7 @@
 //! first is synced, so that one commit of the file system's journal serves them all.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -82,7 +82,13 @@ impl Batch<'_> {
             files.iter().try_for_each(|(file, _)| rustix::fs::fsync(file.as_file()))?;
             files.into_iter().try_for_each(|(file, path)| file.persist(path).map(drop).map_err(io::Error::from))
         };
-        let stored = std::mem::take(&mut self.objects).chunks(AT_ONCE).try_for_each(store);
+        // The user's `git gc` removes empty folders, and with `--prune=now` temporary files, however new they are.
+        let insist = |objects| {
+            let is_final = |stored: &io::Result<()>| !stored.as_ref().is_err_and(|it| it.kind() == ErrorKind::NotFound);
+            (0..4).map(|_| store(objects)).find(is_final).unwrap_or_else(|| store(objects))
+        };
+        let objects = std::mem::take(&mut self.objects);
+        let stored = objects.chunks(AT_ONCE).try_for_each(insist);
         stored.with_context(|| format!("cannot write an object in {}", folder.display()))
     }
 }
@@ -95,12 +101,7 @@ impl Object {
         let create = || {
             tempfile::Builder::new().prefix("tmp_obj_").permissions(Permissions::from_mode(0o444)).tempfile_in(&folder)
         };
-        let mut file = create();
-        // The user's `git gc` removes empty folders, even one that has just been made.
-        for _ in 0..4 {
-            file = file.or_else(|_| fs::create_dir_all(&folder).and_then(|()| create()));
-        }
-        let mut file = file?;
+        let mut file = create().or_else(|_| fs::create_dir_all(&folder).and_then(|()| create()))?;
         file.write_all(&self.deflate()?)?;
         Ok((file, folder.join(&hex[2..])))
     }

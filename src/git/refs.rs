@@ -73,13 +73,14 @@ impl Repo {
             ensure!(git2::Reference::is_valid_name(name), "git does not allow that name");
             self.read_commit(new)?;
             let path = self.common_dir.join(name);
-            // Only git can tell whether a new branch is in the way of one of the user's, as `sdd/x` would be of `sdd`.
-            let is_new_branch = expected == Some(None) && name.starts_with("refs/heads/");
-            if is_new_branch && !self.has_reftable() {
+            // Only git can tell whether a new branch is in the way of one of the user's, as `sdd/x` would be of `sdd`,
+            // and whether a folder in a ref's place is just left over.
+            let needs_git = (expected == Some(None) && name.starts_with("refs/heads/")) || path.is_dir();
+            if needs_git && !self.has_reftable() {
                 // This waits out a lock that a killed runner left. Git says what else is wrong.
                 RefLock::take(&path).ok();
             }
-            if is_new_branch || self.has_reftable() {
+            if needs_git || self.has_reftable() {
                 let settings = ["-c", "reftable.lockTimeout=5000", "-c", "core.logAllRefUpdates=false"];
                 let git = self.git(&[&settings[..], &["update-ref", name]].concat()).sha(new);
                 let old = expected.map(|old| old.map(|old| old.to_string()).unwrap_or_default());

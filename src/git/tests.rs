@@ -193,6 +193,18 @@ fn no_move_of_a_ref_is_lost_while_git_packs_it() {
 }
 
 #[test]
+fn a_packed_ref_moves_though_a_refused_branch_left_a_folder_in_its_place() {
+    let ((_folder, repo), rng) = (repository(), &mut Rng::with_seed(0));
+    let (name, first) = ("refs/heads/sdd/x", grow(&repo, rng, None, 1));
+    assert!(repo.swap_ref(name, None, first).unwrap());
+    repo.git(&["pack-refs", "--all"]).run().unwrap();
+    fs::create_dir_all(repo.common_dir().join(name).join("a")).unwrap();
+    let second = grow(&repo, rng, Some(first), 1);
+    assert!(repo.swap_ref(name, Some(first), second).unwrap());
+    assert_eq!(repo.find_ref(name).unwrap(), Some(second));
+}
+
+#[test]
 fn a_ref_that_git_could_not_live_with_is_refused() {
     let (_folder, repo) = repository();
     let commit = grow(&repo, &mut Rng::with_seed(0), None, 1);

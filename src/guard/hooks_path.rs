@@ -32,7 +32,10 @@ impl HooksPath {
         if now != *theirs && now.as_ref().is_some_and(is_a_tasks) {
             return repo.set_local_config(KEY, theirs.as_deref());
         }
-        *theirs = now;
+        // An installer may have yet to make its folder.
+        if now.as_ref().is_none_or(|path| repo.root().join(path).exists()) {
+            *theirs = now;
+        }
         Ok(())
     }
 }
