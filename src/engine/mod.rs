@@ -37,7 +37,8 @@ pub struct Engine {
     settings: Settings,
     busy: BTreeMap<Key, Busy>,
     /// The tasks that have yet to start, in the order to try them, as of a revision of the run.
-    waiting: (Option<u32>, Vec<Key>),
+    /// Beside each is the run's progress when it was last found to be distant.
+    waiting: (Option<u32>, Vec<(Key, Option<u32>)>),
     /// Tasks whose dependencies' heads do not merge, and the tip at which that was found.
     unmergeable: BTreeMap<Key, crate::git::Sha>,
     train: Vec<train::Car>,

@@ -11,6 +11,8 @@ use super::task::{End, Task};
 use crate::plan::overlap;
 
 pub(super) enum Readiness {
+    /// It waits for a task that has not started, so nothing changes until some task starts or ends.
+    Distant,
     Wait,
     /// It may start, on the run branch and the heads of these unlanded tasks.
     Go(Vec<Key>),
@@ -53,9 +55,8 @@ pub(super) fn readiness(run: &Run, settings: &Settings, key: Key) -> Readiness {
     if let Some(&skipped) = skipped.filter(|_| !run[key].unchained) {
         return Readiness::Orphaned(skipped);
     }
-    // Most waiting tasks stop here, so that a long plan is cheap to look through.
-    if def.needs.iter().chain(&def.after).any(|&other| run[other].end.is_none() && run[other].attempt.is_none()) {
-        return Readiness::Wait;
+    if def.needs.iter().chain(&def.after).any(|&other| run[other].is_unstarted()) {
+        return Readiness::Distant;
     }
     let unlanded = |keys: BTreeSet<Key>| keys.into_iter().filter(|&other| run[other].end.is_none());
     let ahead = settings.config.start_ahead && !settings.config.waves;
@@ -84,7 +85,7 @@ pub(super) fn readiness(run: &Run, settings: &Settings, key: Key) -> Readiness {
 
 /// The tasks that have yet to start: longest chain first, but those of one kind in the plan's order.
 pub(super) fn waiting(run: &Run) -> Vec<Key> {
-    let mut tasks: Vec<_> = run.planned().filter(|task| task.end.is_none() && task.attempt.is_none()).collect();
+    let mut tasks: Vec<_> = run.planned().filter(|task| task.is_unstarted()).collect();
     let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for task in tasks.iter().rev() {
         by_kind.entry(&task.def.kind).or_default().push(task.key());

@@ -25,8 +25,10 @@ pub struct Run {
     tasks: Vec<Task>,
     /// The plan's tasks, in its order.
     pub order: Vec<Key>,
-    /// Rises with each change to the set of tasks that have yet to start.
+    /// Rises whenever a task may have joined those that have yet to start.
     pub(super) revision: u32,
+    /// Rises whenever a task starts or ends.
+    pub(super) progress: u32,
     /// Started and not ended, the final stage aside.
     pub active: BTreeSet<Key>,
     /// Tasks and imports that have not ended.
@@ -107,6 +109,7 @@ impl Run {
             tasks: vec![Task { def: whole, ..Task::default() }],
             order: Vec::new(),
             revision: 0,
+            progress: 0,
             active: BTreeSet::new(),
             unfinished: 0,
             questions: Vec::new(),
@@ -168,8 +171,9 @@ impl Run {
     pub(super) fn apply(&mut self, Record { at, key, event }: &Record) {
         self.updated_at = *at;
         let task = &mut self.tasks[key.0 as usize];
-        let was_unfinished = task.end.is_none();
+        let (was_unstarted, was_unfinished) = (task.is_unstarted(), task.end.is_none());
         task.apply(*at, event);
+        self.progress += u32::from((was_unstarted, was_unfinished) != (task.is_unstarted(), task.end.is_none()));
         if *key != Key::WHOLE {
             self.unfinished = self.unfinished + usize::from(task.end.is_none()) - usize::from(was_unfinished);
             if task.in_hand().is_some() {
@@ -236,7 +240,7 @@ impl Run {
             let task = &mut self.tasks[def.key.0 as usize];
             task.def = def.clone();
             task.end.take_if(|end| matches!(end, End::Ticked | End::Removed));
-            if def.ticked && task.attempt.is_none() && task.end.is_none() {
+            if def.ticked && task.is_unstarted() {
                 task.end = Some(End::Ticked);
             }
         }

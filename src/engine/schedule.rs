@@ -167,32 +167,35 @@ impl Engine {
     fn start_tasks(&mut self) {
         let run = self.journal.run();
         if self.waiting.0 != Some(run.revision) {
-            self.waiting = (Some(run.revision), ready::waiting(run));
+            self.waiting = (Some(run.revision), ready::waiting(run).into_iter().map(|key| (key, None)).collect());
         }
         let wave = ready::current_wave(run, &self.settings);
-        let waiting = std::mem::take(&mut self.waiting.1);
-        let mut gone = Vec::new();
-        for &key in &waiting {
-            if !self.has_room() {
-                break;
+        let mut waiting = std::mem::take(&mut self.waiting.1);
+        let mut has_room = self.has_room();
+        waiting.retain_mut(|(key, distant_at)| {
+            let run = self.run();
+            if !has_room || *distant_at == Some(run.progress) {
+                return true;
             }
-            let task = &self.run()[key];
-            if task.attempt.is_some() || task.end.is_some() {
-                gone.push(key);
-            } else if wave.is_none_or(|wave| task.def.wave <= wave) {
-                self.try_start(key);
+            let is_unstarted = run[*key].is_unstarted();
+            if is_unstarted && wave.is_none_or(|wave| run[*key].def.wave <= wave) {
+                match ready::readiness(run, &self.settings, *key) {
+                    Readiness::Distant => *distant_at = Some(run.progress),
+                    Readiness::Wait => {}
+                    readiness => {
+                        self.try_start(*key, readiness);
+                        has_room = self.has_room();
+                    }
+                }
             }
-        }
+            is_unstarted
+        });
         self.waiting.1 = waiting;
-        if !gone.is_empty() {
-            self.waiting.1.retain(|key| !gone.contains(key));
-        }
     }
 
-    fn try_start(&mut self, key: Key) {
+    fn try_start(&mut self, key: Key, readiness: Readiness) {
         let run = self.run();
-        let readiness = ready::readiness(run, &self.settings, key);
-        if matches!(readiness, Readiness::Wait) || self.busy.contains_key(&key) || run.question_of(key).is_some() {
+        if self.busy.contains_key(&key) || run.question_of(key).is_some() {
             return;
         }
         match readiness {

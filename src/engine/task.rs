@@ -239,6 +239,10 @@ impl Task {
         self.in_hand()?.work.as_ref()?.draft
     }
 
+    pub fn is_unstarted(&self) -> bool {
+        self.attempt.is_none() && self.end.is_none()
+    }
+
     pub fn is_landed(&self) -> bool {
         matches!(self.end, Some(End::Landed(_)))
     }
