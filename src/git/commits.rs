@@ -107,6 +107,12 @@ impl Repo {
         std::iter::successors(self.read_commit(tip).ok(), |commit| self.read_commit(*commit.parents.first()?).ok())
     }
 
+    /// The first parents from `tip` down to just above `base`, if they reach it within `most` commits.
+    pub fn commits_on(&self, base: Sha, tip: Sha, most: usize) -> Option<Vec<Commit>> {
+        let range: Vec<_> = self.first_parents(tip).take(most).take_while(|commit| commit.sha != base).collect();
+        (range.last().map_or(Some(&tip), |oldest| oldest.parents.first()) == Some(&base)).then_some(range)
+    }
+
     /// Whether `commit` is `ancestor` or descends from it.
     pub fn contains(&self, commit: Sha, ancestor: Sha) -> Result<bool> {
         if self.misreads_shallow() {
@@ -127,6 +133,10 @@ impl Repo {
 
     /// `tip` and its first parents, newest first, down to the first that `other` holds.
     pub fn first_parents_beyond(&self, tip: Sha, other: Sha) -> Result<Vec<Commit>> {
+        // Most ranges are a few commits on their base, and need no process.
+        if let Some(few) = self.commits_on(other, tip, 16) {
+            return Ok(few);
+        }
         let listed = self.git(&["rev-list", "--first-parent"]).sha(tip).arg("--not").sha(other).arg("--").text()?;
         listed.lines().map(|line| self.read_commit(line.parse()?)).collect()
     }
@@ -199,9 +209,8 @@ impl Repo {
 
     /// One line for each commit of `base..head`, oldest first.
     pub fn commit_list(&self, base: Sha, head: Sha) -> Result<String> {
-        let args =
-            ["log", "--first-parent", "--reverse", "--no-color", "--no-show-signature", "--no-notes", "--format=%h %s"];
-        self.git(&args).arg(format!("{base}..{head}")).arg("--").text()
+        let line = |commit: &Commit| format!("{} {}", commit.sha.short(), commit.message.lines().next().unwrap_or(""));
+        Ok(self.first_parents_beyond(head, base)?.iter().rev().map(line).collect::<Vec<_>>().join("\n"))
     }
 
     /// Writes the stat and a diff with ten lines of context, whatever diff tools the user has set up.

@@ -40,6 +40,26 @@ fn changed_by_git(repo: &Repo, from: Sha, to: Sha) -> BTreeSet<String> {
 }
 
 #[test]
+fn the_commits_beyond_another_are_those_that_git_lists() {
+    let (_folder, repo) = repository();
+    let rng = &mut Rng::with_seed(0);
+    let mut commits = vec![grow(&repo, rng, None, 1)];
+    let tree = repo.read_commit(commits[0]).unwrap().tree;
+    for n in 0..60 {
+        let recent = commits.iter().copied().rev().take(3);
+        let count = rng.usize(1..=2);
+        let parents = rng.choose_multiple(recent, count);
+        commits.push(repo.commit_aside(tree, &parents, &format!("Commit {n}")).unwrap());
+    }
+    for _ in 0..60 {
+        let [tip, other] = [(); 2].map(|()| commits[rng.usize(..commits.len())]);
+        let ours: Vec<_> = repo.first_parents_beyond(tip, other).unwrap().iter().map(|it| it.sha.to_string()).collect();
+        let gits = repo.git(&["rev-list", "--first-parent", &format!("{other}..{tip}")]).text().unwrap();
+        assert_eq!(ours.join("\n"), gits);
+    }
+}
+
+#[test]
 fn changes_edits_and_merges_agree_with_git() {
     let (_folder, repo) = repository();
     let mut disjoint = 0;

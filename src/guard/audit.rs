@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::git::{Change, Commit, Entry, Repo, Sha};
+use crate::git::{Change, Entry, Repo, Sha};
 use crate::plan::Matcher;
 use crate::trailers::defuse;
 
@@ -41,12 +41,9 @@ pub fn sift_between(repo: &Repo, from: Sha, to: Sha, matcher: &Matcher) -> Resul
 }
 
 pub fn audit(repo: &Repo, start: Sha, head: Sha, matcher: &Matcher) -> Result<Audited> {
-    let mut range: Vec<Commit> =
-        repo.first_parents(head).take(LONGEST_RANGE).take_while(|commit| commit.sha != start).collect();
-    if range.last().is_some_and(|oldest| oldest.parents.first() != Some(&start)) {
-        // History was rewritten below the start. Reviewed commits keep their ids, so the difference goes on top.
-        range.truncate(1);
-    }
+    // Reviewed commits keep their ids, so if history was rewritten below the start, the difference goes on top.
+    let rewritten = || repo.first_parents(head).take(1).collect();
+    let range = repo.commits_on(start, head, LONGEST_RANGE).unwrap_or_else(rewritten);
     let mut audited = Audited { head: start, strays: BTreeSet::new() };
     let mut last_tree = repo.read_commit(start)?.tree;
     for commit in range.iter().rev() {
