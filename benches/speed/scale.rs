@@ -46,8 +46,11 @@ pub fn growth() -> Result<()> {
         ("each adding a file", &|tasks| planned(tasks, 0)?.run()),
     ];
     for (shape, run) in shapes {
-        let [small, medium] = race(3, [&|| run(40), &|| run(400)])?;
-        for (what, less, more) in [("40 to 400", small, medium), ("400 to 4,000", medium, run(4_000)?)] {
+        // The machine's speed drifts in the minutes that the large run takes, so the others come on both sides of it.
+        let smaller = || race(3, [&|| run(40), &|| run(400)]);
+        let (before, large, after) = (smaller()?, run(4_000)?, smaller()?);
+        let [small, medium] = [0, 1].map(|size| before[size].midpoint(after[size]));
+        for (what, less, more) in [("40 to 400", small, medium), ("400 to 4,000", medium, large)] {
             let figures = format!("{what} tasks {shape}: {less:.2} s to {more:.2} s, {:.1}x", more / less);
             verdict(&figures, "at most 13x", more / less <= 13.0);
         }
