@@ -1,5 +1,6 @@
 //! Scheduling and every rule, with no process, file or clock: outcomes go in, records and jobs come out.
 
+mod admission;
 mod errand;
 pub mod event;
 pub mod item;

@@ -75,7 +75,7 @@ fn budget(journal: &Journal, limit: &str, words: &str) -> Result<Event> {
     let number = words.trim_start_matches('$').replace('_', "");
     let too_low =
         |spent: String| bad_input(format!("answer with a new limit, a plain number above the {spent} spent so far"));
-    if limit == super::schedule::TOKENS {
+    if limit == super::admission::TOKENS {
         let tokens = number.parse().ok().filter(|&tokens| tokens > usage.tokens());
         let tokens = tokens.ok_or_else(|| too_low(format!("{} tokens", usage.tokens())))?;
         Ok(Event::BudgetRaised { usd: None, tokens: Some(tokens) })
