@@ -38,15 +38,20 @@ pub fn read(table: &mut Table, config: &mut Config) -> Result<()> {
     })?;
     table.set("notify", &mut config.notify, optional_shell)?;
     table.set("launcher", &mut config.launcher, arguments)?;
-    table.with("env", |entry| env(entry, &mut config.env))?;
+    let settings = table.known().to_vec();
+    table.with("env", |entry| env(entry, &settings, &mut config.env))?;
     table.with("scope", |entry| entry.table(|table| scope(table, &mut config.scope)))?;
     table.with("roles", |entry| entry.table(|table| roles(table, &mut config.roles)))?;
     table.with("agents", |entry| named(entry, &mut config.agents, agent))?;
     table.with("kinds", |entry| named(entry, &mut config.kinds, kind))
 }
 
-fn env(table: &Entry, env: &mut BTreeMap<String, String>) -> Result<()> {
+fn env(table: &Entry, settings: &[String], env: &mut BTreeMap<String, String>) -> Result<()> {
     for entry in table.entries()? {
+        // A line that is added at the end of the file is in its last table.
+        if settings.contains(&entry.key) {
+            return Err(entry.fault("has the name of a setting; move it above the first `[table]` line"));
+        }
         if entry.key.is_empty() || entry.key.contains(['=', '\0']) {
             return Err(entry.fault("cannot be the name of a variable"));
         }

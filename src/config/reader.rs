@@ -102,6 +102,11 @@ pub struct Table<'a> {
 }
 
 impl Table<'_> {
+    /// The keys that have been asked for so far.
+    pub fn known(&self) -> &[String] {
+        &self.known
+    }
+
     /// Calls `read` if the table has `key`, in any letter case.
     pub fn with(&mut self, key: impl Display, read: impl FnOnce(&Entry) -> Result<()>) -> Result<()> {
         let key = key.to_string();

@@ -73,6 +73,7 @@ fn a_fault_names_the_file_the_line_and_the_cause() {
         ("[agents.mine]\ncommand = 'a b'", "2: `agents.mine.command` must be a list"),
         ("[kinds.db]\nmax_running = 1", "1: `kinds.db` needs a `marker`"),
         ("jobs = 1\nJobs = 2", "2: `Jobs` repeats `jobs`"),
+        ("[env]\nTEST = 1\nbudget_usd = 2", "3: `env.budget_usd` has the name of a setting; move it above"),
         ("jobs = -1", "1: `jobs` must be a whole number"),
         ("test_jobs = 0", "1: `test_jobs` must be a whole number, at least 1"),
         ("budget_usd = -1.0", "1: `budget_usd` must be a number of dollars"),

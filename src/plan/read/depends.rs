@@ -50,7 +50,7 @@ impl Ids {
     }
 
     /// An id, or two with a hyphen between them. The error is the id that does not exist.
-    fn find_span(&self, text: &str) -> Result<RangeInclusive<usize>, String> {
+    pub(super) fn find_span(&self, text: &str) -> Result<RangeInclusive<usize>, String> {
         let halves = |(at, _)| Some(span(&self.find(&text[..at])?, &self.find(&text[at + 1..])?));
         self.find(text).or_else(|| text.match_indices('-').find_map(halves)).ok_or_else(|| {
             text.split_once('-').filter(|(from, _)| self.find(from).is_some()).map_or(text, |(_, to)| to).to_owned()
@@ -80,6 +80,9 @@ pub fn read(value: &str, ids: &Ids) -> Result<Said, String> {
         value.strip_prefix('[').and_then(|rest| rest.split_once(']')).filter(|(_, after)| !after.starts_with('('));
     let value = listed.map_or(value, |(list, _)| list);
     let head = value.trim_start_matches(['(', '*', '_']);
+    if head.starts_with('?') || UNDECIDED.starts(head) {
+        return Ok(Said::Unclear);
+    }
     let is_dash = !value.contains(char::is_alphanumeric) && (listed.is_some() || !value.is_empty());
     if is_dash
         || head.eq_ignore_ascii_case("no")
@@ -129,7 +132,7 @@ fn named(tokens: &[Token], ids: &Ids) -> Result<Vec<RangeInclusive<usize>>, Stri
     for (index, token) in tokens.iter().enumerate() {
         let word = match *token {
             Token::Word(word) | Token::Code(word) => word.trim_matches(['[', ']']),
-            Token::Stop if !found.is_empty() && !is_label(tokens, index) => break,
+            Token::Stop if !found.is_empty() && !is_label(tokens, index) && !needs_more(tokens, index) => break,
             _ => {
                 (in_list, in_range) = (in_list || after_id || *token == Token::Open, false);
                 continue;
@@ -167,6 +170,13 @@ fn named(tokens: &[Token], ids: &Ids) -> Result<Vec<RangeInclusive<usize>>, Stri
 fn is_label(tokens: &[Token], index: usize) -> bool {
     let mut rest = tokens[index + 1..].iter().take_while(|token| **token != Token::Stop);
     rest.any(|token| *token == Token::Clause) && matches!(rest.next(), Some(Token::Word(word)) if TASK.starts(word))
+}
+
+/// Whether the sentence after the stop at `index` is like "Also needs Task 2", and not like "Task 6 needs this".
+fn needs_more(tokens: &[Token], index: usize) -> bool {
+    let words =
+        tokens[index + 1..].iter().map_while(|token| if let Token::Word(word) = token { Some(*word) } else { None });
+    words.take(3).take_while(|word| !TASK.starts(word) && !TASKS.starts(word)).any(|word| NEEDS.has(word))
 }
 
 /// The tasks in a checklist's "(depends on T010, T011)".

@@ -2,11 +2,18 @@
 
 use std::ops::Range;
 
-use super::markdown::{Document, Line};
+use super::depends::Ids;
+use super::field::Field;
+use super::markdown::{Document, Kind, Line};
+use super::outline::Section;
+use super::syntax::task_name;
+use super::words::FILES;
 use crate::plan::{PlanError, Task, Warning};
 
 /// The most ids that one warning lists.
 const MAX_LISTED: usize = 12;
+/// How far into a heading a task's name is looked for.
+const MAX_PREFIX: usize = 30;
 
 pub const SEQUENTIAL: &str = "no task has a dependency line, so the plan runs sequentially";
 
@@ -63,6 +70,37 @@ pub fn control_codes(document: &Document) -> Option<Warning> {
     };
     let hint = "remove them; a heading, a file or a dependency on such a line may be missed";
     Some(Warning::at(first, text, hint))
+}
+
+/// Lines that name a task which the plan lacks, and are set like a heading: `**Task 3: C**`, `### Phase 2 - Task 3: C`.
+pub fn hidden_tasks(document: &Document, sections: &[Section]) -> Vec<Warning> {
+    let ids = Ids::new(sections.iter().map(|section| section.id));
+    let hidden = |(index, line): (usize, &Line)| {
+        let text = line.text.trim_start();
+        let name = match line.kind {
+            // One that starts with a task's name has been looked at, and so has the title.
+            Kind::Heading(level) if level > 1 && task_name(text).is_none() => text
+                .char_indices()
+                .take(MAX_PREFIX)
+                .filter(|&(_, c)| c == ' ')
+                .find_map(|(at, _)| task_name(&text[at..])),
+            Kind::Prose if text.starts_with('#') || (text.starts_with("**") && text.ends_with("**")) => task_name(text),
+            _ => None,
+        };
+        let id = name.filter(|name| name.separated && !name.title.is_empty() && ids.find_span(name.id).is_err())?.id;
+        let hint = format!("if it is one, give it a heading like the others: `### Task {id}: ...`");
+        Some(Warning::at(index, format!("this line names Task {id}, and was not read as a task"), hint))
+    };
+    document.lines.iter().enumerate().filter_map(hidden).collect()
+}
+
+/// The first `**Files:**` list in a stretch that belongs to no task.
+pub fn stray_files(document: &Document, gap: Range<usize>, is_exempt: impl Fn(usize) -> bool) -> Option<Warning> {
+    let is_list =
+        |field: &&Field| field.dressed && FILES.has(field.name) && document.lines[field.line].kind == Kind::Prose;
+    let line = document.fields(gap).iter().filter(is_list).map(|field| field.line).find(|&line| !is_exempt(line))?;
+    let hint = "if it is work, give it a heading like the others: `### Task N: ...`";
+    Some(Warning::at(line, "these files are in no task, so no agent will change them", hint))
 }
 
 /// The first open checkbox in a stretch that belongs to no task.

@@ -67,8 +67,11 @@ pub fn parse(source: &str, layout: &Layout) -> Result<Plan, PlanError> {
             groups.iter().any(|group| group.start == line)
                 || constraints(line).is_some_and(|lines| lines.contains(&line))
         };
-        warnings.extend(lint::stray_step(&document, gap, is_exempt));
+        let is_for_group = |line| groups.iter().any(|group| group.contains(&line));
+        let step = lint::stray_step(&document, gap.clone(), is_exempt);
+        warnings.extend(step.or_else(|| lint::stray_files(&document, gap, is_for_group)));
     }
+    warnings.extend(lint::hidden_tasks(&document, &sections));
     warnings.append(&mut resolver.warnings);
     warnings.extend(lint::ticked(&tasks));
     let front::Front { title, preamble, constraints, spec, .. } = front;

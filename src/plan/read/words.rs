@@ -124,6 +124,9 @@ pub static NONE: Words = words!(
     "none|nothing|no dependencies|no dependency|no deps|no prerequisites|no task|no tasks|no other|no files|\
      no new files|n/a|tbd|nil|independent|nenhum|nenhuma|ninguno|ninguna|aucun|aucune|keine|нет|无|なし|없음",
 );
+pub static UNDECIDED: Words = words!("tbd|tbc|todo|unknown|to be determined|to be decided");
+/// Early in a further sentence, one of these names more tasks to wait for.
+pub static NEEDS: Words = words!("needs|requires|depends|after");
 pub static EXCEPT: Words = words!("except|beyond|besides|but|other than|apart from");
 pub static ALL: Words = words!("all|every|everything|todas|todos|все|всех|所有|全部|すべて");
 pub static ALL_EARLIER: Words = words!("all previous|all earlier|all prior|all preceding|all above|all other");

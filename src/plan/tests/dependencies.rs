@@ -47,6 +47,8 @@ fn values_mean_what_they_say() {
         ("Task 1 - needs 3 helpers", "1"),
         ("Task 1, in parallel with Task 2", "1"),
         ("Task 1. Task 6 builds on this", "1"),
+        ("Task 1. Task 6 needs this", "1"),
+        ("Task 1. Also needs Task 2.", "1 2"),
         ("the schema (Task 3)", "3"),
         ("Task 2's parser and Node 18", "2"),
     ] {
@@ -57,7 +59,7 @@ fn values_mean_what_they_say() {
 
 #[test]
 fn prose_waits_for_all_earlier_tasks() {
-    for value in ["the schema work", "2 API keys", "Node 18, S3", "S3", "No uncommitted changes", ""] {
+    for value in ["the schema work", "2 API keys", "Node 18, S3", "S3", "No uncommitted changes", "TBD", "?", ""] {
         let (found, plan) = declared(&format!("**Prerequisites:** {value}"));
         assert_eq!((&*found, warned(&plan, "names no task")), ("1 2 3 4", vec![10]), "{value}");
     }

@@ -42,6 +42,20 @@ fn a_heading_without_a_separator_is_a_task_only_in_its_turn() {
 }
 
 #[test]
+fn what_looks_like_a_task_and_is_not_read_as_one_gets_a_warning() {
+    for (line, warning, at) in [
+        ("###Task 2: B", "names Task 2", 3),
+        ("**Task 2: B**", "names Task 2", 3),
+        ("### Phase 2 - Task 2: B", "names Task 2", 3),
+        ("### Final Task: B", "these files are in no task", 5),
+    ] {
+        let plan = read(&format!("### Task 1: A\n\n{line}\n\n**Files:** `b.rs`\n"));
+        assert_eq!((ids(&plan), warned(&plan, warning)), (vec!["1"], vec![at]), "{line}");
+    }
+    assert!(warned(&read("### Task 1: A\n\n## Summary\n\n**Task 1: A**\n"), "names Task").is_empty());
+}
+
+#[test]
 fn html_hides_no_task() {
     assert_eq!(ids(&read("## Task 1: A\n<details>\n## Task 2: B\n<pre>\n<!-- open\n## Task 3: C\n")), ["1", "2", "3"]);
 }
