@@ -234,3 +234,19 @@ fn a_ref_that_git_could_not_live_with_is_refused() {
     assert!(repo.set_ref("refs/sdd/missing", Sha::digest("never stored")).is_err());
     assert_eq!(repo.refs(&["refs"]).unwrap(), [("refs/heads/sdd".into(), commit)]);
 }
+
+#[test]
+fn an_index_is_plain_unless_git_lists_a_mark() {
+    let (_folder, repo) = repository();
+    let (rng, blob) = (&mut Rng::with_seed(0), repo.write_blob(b"").unwrap());
+    let is_plain = || super::index::is_plain(&fs::read(repo.git_dir().join("index")).unwrap(), 20) == Some(true);
+    for length in 1..20 {
+        let path = format!("{}{}", rng.lowercase(), "x".repeat(length));
+        repo.git(&["update-index", "--add", "--cacheinfo", &format!("100644,{blob},{path}")]).run().unwrap();
+        let mark = rng.choice(["assume-unchanged", "skip-worktree"]).unwrap();
+        for (prefix, expected) in [("", false), ("no-", true)] {
+            repo.git(&["update-index", &format!("--{prefix}{mark}"), &path]).run().unwrap();
+            assert_eq!(is_plain(), expected, "--{prefix}{mark} {path}");
+        }
+    }
+}

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::command::{Git, fields, lossy};
 use super::ref_file::RefLock;
-use super::{Change, Entry, Repo, Sha};
+use super::{Change, Entry, Repo, Sha, insist};
 
 /// Git names a worktree's own git directory after its folder, and the hooks are switched on by that name.
 pub const SLOT_PREFIX: &str = "git-sdd-slot-";
@@ -97,7 +97,8 @@ impl Worktree {
     pub fn remove(self) -> Result<()> {
         fs::remove_file(self.git_dir.join(HOME)).ok();
         for folder in [&self.path, &self.git_dir] {
-            fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+            insist(folder, || fs::remove_dir_all(folder))
+                .with_context(|| format!("cannot remove {}", folder.display()))?;
         }
         Ok(())
     }
@@ -123,6 +124,7 @@ impl Worktree {
     }
 
     pub fn survey(&self, shallow: bool) -> Result<Survey> {
+        self.unhide()?;
         let untracked = if shallow { "--untracked-files=normal" } else { "--untracked-files=all" };
         let args = [
             "status",
@@ -152,13 +154,16 @@ impl Worktree {
 
     /// Stages these paths as they are on disk, and returns the index's tree.
     pub fn snapshot(&self, paths: &[Vec<u8>]) -> Result<Sha> {
-        self.git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input(paths.join(&0)).run()?;
+        let args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+        insist(&self.path, || self.git(&args).input(paths.join(&0)).run())?;
         self.git(&["write-tree"]).text()?.parse()
     }
 
     /// Makes HEAD, the index and the tracked files those of `commit`.
     pub fn check_out(&self, commit: Sha) -> Result<()> {
-        self.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]).sha(commit).arg("--").run()
+        self.unhide()?;
+        let args = ["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"];
+        insist(&self.path, || self.git(&args).sha(commit).arg("--").run())
     }
 
     /// Moves HEAD alone, and off any branch.
@@ -224,7 +229,8 @@ impl Worktree {
                 text + if "*?[\\ ".contains(c) { "\\" } else { "" } + c.encode_utf8(&mut [0; 4])
             })
         };
-        keep.iter().fold(self.git(&["clean", "-ffdq"]), |git, path| git.arg("-e").arg(literal(path))).run()
+        let git = || keep.iter().fold(self.git(&["clean", "-ffdq"]), |git, path| git.arg("-e").arg(literal(path)));
+        insist(&self.path, || git().run())
     }
 
     /// The command that commits the index, with the message on stdin, through the hooks.

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::Guard;
 use super::install::{OWN_GIT_DIR, is_executable};
 use super::shield::Shield;
-use crate::git::{Change, Repo, SLOT_PREFIX, Sha};
+use crate::git::{Change, Repo, SLOT_PREFIX, Sha, Worktree};
 use crate::ledger::names;
 
 /// Set while one of the user's hooks runs. Tools such as lint-staged use the stash there.
@@ -19,6 +20,8 @@ const IN_USER_HOOK: &str = "SDD_IN_USER_HOOK";
 const PRIVATE: [&str; 3] = ["refs/bisect/", "refs/worktree/", "refs/rewritten/"];
 /// An agent pays for each line of a refusal, and a folder of dependencies has thousands.
 const STRAYS_NAMED: usize = 20;
+const NO_STASH: &str = "A task may not use the stash, which all worktrees share. Nothing of yours is in it, so do not \
+    pop or drop: its entries are the user's. To set changes aside, commit them on the detached HEAD.";
 
 pub enum Verdict {
     Allowed,
@@ -68,11 +71,14 @@ fn chain(name: &str, hook: &Path, args: &[OsString], input: Option<Vec<u8>>) -> 
     Ok(if child.wait()?.success() { Verdict::Allowed } else { Verdict::Failed })
 }
 
+fn is_slot(repo: &Repo) -> bool {
+    repo.git_dir().file_name().is_some_and(|name| name.to_string_lossy().starts_with(SLOT_PREFIX))
+}
+
 /// The guard of the worktree that we are in, or why no commit may be made here.
 fn guard(repo: &Repo) -> Result<Guard, String> {
     let own = std::env::var_os(OWN_GIT_DIR).is_none_or(|own| Path::new(&own) == repo.git_dir());
-    let is_slot = repo.git_dir().file_name().is_some_and(|name| name.to_string_lossy().starts_with(SLOT_PREFIX));
-    if !(own && is_slot) {
+    if !(own && is_slot(repo)) {
         return Err(format!(
             "{} is not this task's worktree. Work only in the folder that you were started in.",
             repo.root().display()
@@ -105,6 +111,7 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
     let repo = Repo::here()?;
     let mut head = None;
     for (old, new, name) in updates {
+        let branch = new.strip_prefix("ref:");
         let [old, new] = [old, new].map(|value| value.parse::<Sha>().ok().filter(|sha| !sha.is_zero()));
         // `git gc` rewrites refs without changing them: it packs each, then drops the loose copy.
         let unchanged = match new {
@@ -117,20 +124,35 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
                 // A sandbox that forbids this write must not fail the user's hook.
                 new.iter().try_for_each(|&entry| super::stash::note(&repo, entry)).ok();
             }
+            _ if name == "refs/stash" => {
+                if is_slot(&repo) {
+                    super::stash::note_refusal(&repo).ok();
+                }
+                return Ok(Some(NO_STASH.into()));
+            }
             (Err(refusal), _) => return Ok(Some(refusal)),
             (Ok(guard), Some(new)) if name == "HEAD" => head = Some((guard, new)),
-            _ => return Ok(Some(refuse_ref(name))),
+            _ => {
+                let created = new.filter(|_| name.starts_with("refs/heads/") && old.is_none());
+                let target = branch.map_or(Ok(created), |branch| repo.find_ref(branch))?;
+                target.into_iter().try_for_each(switch_back).ok();
+                return Ok(Some(refuse_ref(name)));
+            }
         }
     }
     head.map_or(Ok(None), |(guard, new)| check_head(&repo, &guard, new))
 }
 
+/// `git checkout` changes the files before it asks to move HEAD. If it has not, this changes nothing.
+fn switch_back(target: Sha) -> Result<()> {
+    let repo = Arc::new(Repo::here()?);
+    let name = repo.git_dir().file_name().unwrap_or_default().to_string_lossy();
+    let head = repo.head()?;
+    Worktree::find(&repo, &name).filter(|_| target != head).map_or(Ok(()), |worktree| worktree.switch(target, head))
+}
+
 fn refuse_ref(name: &str) -> String {
-    let what = match name {
-        "HEAD" => "switch to a branch".into(),
-        "refs/stash" => "use the stash, which all worktrees share".into(),
-        _ => format!("change {name}"),
-    };
+    let what = if name == "HEAD" { "switch to a branch".into() } else { format!("change {name}") };
     format!("A task may not {what}. Commit on the detached HEAD; the runner takes care of branches.")
 }
 

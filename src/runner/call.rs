@@ -16,7 +16,7 @@ use crate::engine::event::{CallEnd, Called, Resume, Work};
 use crate::engine::job::{Call, Reply};
 use crate::engine::{Key, Run, Settings};
 use crate::git::{Sha, Worktree};
-use crate::guard::Guard;
+use crate::guard::{Guard, stash};
 use crate::ledger::names;
 use crate::plan::clean_path;
 use crate::process::Cancel;
@@ -191,8 +191,9 @@ fn ask(
         cancel,
         activity,
     };
+    stash::remember(site.repo(), &worktree.git_dir).ok();
     let reply = agent.call(&call, &site.supervisor)?;
-    site.defend_users_hooks();
+    site.defend_user(worktree);
     fs::remove_dir_all(&scratch).ok();
 
     let (end, response) = match reply.outcome {

@@ -87,13 +87,30 @@ impl Provisions {
         if !tracked.is_empty() {
             worktree.check_out(commit)?;
         }
-        self.made = untracked.into_iter().chain(survey.folders).chain(submodules::changed(worktree)?).collect();
+        let folders = itemise(worktree, survey.folders)?;
+        self.made = untracked.into_iter().chain(folders).chain(submodules::changed(worktree)?).collect();
         Ok(())
     }
 
     fn write(&self, worktree: &Worktree) -> Result<()> {
         Ok(fs::write(worktree.git_dir.join(FILE), serde_json::to_vec(self)?)?)
     }
+}
+
+/// The files of each folder that has few, so that what an agent adds there is seen. One of dependencies stays whole.
+fn itemise(worktree: &Worktree, folders: Vec<String>) -> Result<Vec<String>> {
+    const FEW: usize = 100;
+    if folders.is_empty() {
+        return Ok(folders);
+    }
+    let all = worktree.survey(false)?;
+    let files = all.files.iter().map(|path| String::from_utf8_lossy(path).into_owned());
+    let all: Vec<_> = files.chain(all.folders).collect();
+    let itemise = |folder: String| {
+        let inside: Vec<_> = all.iter().filter(|path| path.starts_with(&folder)).take(FEW + 1).cloned().collect();
+        if inside.len() > FEW { vec![folder] } else { inside }
+    };
+    Ok(folders.into_iter().flat_map(itemise).collect())
 }
 
 fn run_setup(site: &Site, worktree: &Worktree, slot: u32, command: &str, cancel: &Cancel) -> Result<Option<String>> {

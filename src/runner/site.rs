@@ -11,9 +11,10 @@ use super::Workspace;
 use super::ticks::Ticks;
 use crate::agent::Agent;
 use crate::engine::{Key, Run};
-use crate::git::{Repo, Sha};
+use crate::git::{Repo, Sha, Worktree};
 use crate::guard::hooks_path::HooksPath;
 use crate::guard::install::{self, Hooks};
+use crate::guard::stash;
 use crate::ledger::names;
 use crate::process::Supervisor;
 
@@ -98,9 +99,10 @@ impl Site {
         &self.workspace.repo
     }
 
-    /// Comes after an agent or a test, either of which may have run a hook installer.
-    pub(super) fn defend_users_hooks(&self) {
-        // Git may have its configuration locked. That must not cost the job its result, and the next job tries again.
+    /// Comes after an agent or a test, either of which may have run a hook installer, or popped the stash.
+    pub(super) fn defend_user(&self, worktree: &Worktree) {
+        // Git may have a file locked. That must not cost the job its result, and the next job tries again.
+        stash::give_back(self.repo(), &worktree.git_dir, |entry| self.save(entry)).ok();
         self.users_hooks.defend(self.repo(), &self.state_dir).ok();
     }
 

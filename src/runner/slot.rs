@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::provision::Provisions;
 use super::site::Site;
 use super::submodules;
-use crate::git::{Change, Entry, Repo, SLOT_PREFIX, Sha, Survey, Worktree};
+use crate::git::{Change, Entry, Repo, SLOT_PREFIX, Sha, Survey, Worktree, insist};
 use crate::guard::{decoy, stash};
 use crate::ledger::lock::Lock;
 use crate::process::Cancel;
@@ -158,7 +158,7 @@ impl Slot {
         let (git_dir, building) = (Worktree::git_dir_of(repo, name), path.with_extension(BUILDING));
         let holds_no_work = building.exists() || name.ends_with(FRESH);
         if holds_no_work {
-            fs::remove_dir_all(&path).ok();
+            insist(&path, || fs::remove_dir_all(&path)).ok();
         } else if path.exists() {
             // Git has forgotten it, so nobody can tell what in it is unsaved.
             set_aside(site, &path)?;

@@ -63,7 +63,7 @@ fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel)
             Some(failure) => std::fs::write(&log, failure).map(|()| Ended::Exited(1))?,
             None => site.supervisor.shell(&shell, cancel)?,
         };
-        site.defend_users_hooks();
+        site.defend_user(slot.worktree()?);
         empty = ended == Ended::Exited(NO_TESTS_YET) && site.workspace.settings.stand_in;
         match ended {
             _ if empty => break,

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod accidents;
 mod by_hand;
 mod check;
 mod clones;

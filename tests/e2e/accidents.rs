@@ -1,0 +1,95 @@
+//! What agents and tests do to a worktree by habit or by mistake.
+
+use crate::support::{Live, PLAN, Sandbox, task};
+
+/// Two tasks, one after the other in the same worktree. Both may write `shared.txt`.
+fn project(config: &str, agent: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.config(&format!("preflight = false\nreview = 'none'\nfinal_review = false\njobs = 1\n{config}"));
+    sandbox.commit_file("shared.txt", "start\n");
+    sandbox.plan(&[task("1").files(&["shared.txt"]), task("2").files(&["shared.txt", "2.txt"]).after(&["1"])]);
+    sandbox.agent(agent);
+    sandbox
+}
+
+const BOTH: &str = "start\ntask 1 round 0\ntask 2 round 0\n";
+
+fn stash(sandbox: &Sandbox, entries: usize) -> String {
+    for entry in 0..entries {
+        sandbox.sh(&format!("echo {entry} >README.md; git stash push -qm 'Mine {entry}'")).expect(0);
+    }
+    sandbox.git(&["stash", "list", "--format=%H %gs"])
+}
+
+#[test]
+fn what_an_agent_pops_after_a_refused_stash_is_put_back() {
+    for (entries, commands) in [(1, "git stash; git stash pop"), (2, "git stash; git stash pop"), (1, "git stash drop")]
+    {
+        let sandbox = project("", &format!("[ $SDD_TASK = 2 ] || {{ echo own >>shared.txt; {commands}; }}"));
+        let before = stash(&sandbox, entries);
+        sandbox.sdd(&["run", PLAN]).expect(0);
+        assert_eq!(stash(&sandbox, 0), before, "{entries} and {commands}");
+        assert_eq!(sandbox.on_branch("README.md").unwrap(), "# Project\n");
+    }
+}
+
+#[test]
+fn an_entry_that_anyone_may_have_dropped_is_kept_and_not_put_back() {
+    let sandbox = project("", "[ $SDD_TASK = 2 ] || git stash drop");
+    let before = stash(&sandbox, 2);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    let (top, below) = before.split_once('\n').unwrap();
+    assert_eq!(stash(&sandbox, 0), below);
+    assert!(crate::recovery::is_kept(&sandbox, top.split(' ').next().unwrap()));
+}
+
+#[test]
+fn a_file_that_is_marked_as_unchanged_still_lands() {
+    let marks = ["update-index --skip-worktree shared.txt", "update-index --assume-unchanged shared.txt"];
+    for (mark, split) in marks.into_iter().flat_map(|mark| [(mark, false), (mark, true)]) {
+        let sandbox = project("", &format!("[ $SDD_TASK = 2 ] || git {mark}"));
+        sandbox.git(&["config", "core.splitIndex", &split.to_string()]);
+        sandbox.sdd(&["run", PLAN]).expect(0);
+        assert_eq!(sandbox.on_branch("shared.txt").unwrap(), BOTH, "{mark}");
+    }
+}
+
+#[test]
+fn a_file_that_a_sparse_checkout_left_out_is_not_deleted() {
+    let hide = "git update-index --skip-worktree shared.txt; rm shared.txt; reply '{\"status\": \"DONE\"}'";
+    let sandbox = project("", &format!("[ $SDD_TASK = 1 ] || {{ {hide}; }}"));
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("shared.txt").unwrap(), "start\ntask 1 round 0\n");
+}
+
+#[test]
+fn a_refused_switch_leaves_the_files_as_they_were() {
+    let sandbox = project("", "[ $SDD_TASK = 1 ] || { echo own >2.txt; git checkout -b work main; }");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("shared.txt").unwrap(), BOTH);
+    assert_eq!(sandbox.on_branch("2.txt").unwrap(), "own\ntask 2 round 0\n");
+}
+
+#[test]
+fn a_stray_in_a_folder_that_setup_made_is_saved_and_taken_out() {
+    let config = "setup = 'mkdir -p gen; touch gen/stamp'\ntest = '[ -e gen/stamp ] && [ ! -e gen/helper ]'";
+    let sandbox = project(config, "echo help >gen/helper");
+    sandbox.sdd(&["run", PLAN]).expect(0).says("gen/helper");
+    assert_eq!(sandbox.trace(), ["implementer:1:0", "implementer:2:0"]);
+    assert!(crate::by_hand::is_kept(&sandbox, "gen/helper", "help"));
+}
+
+#[test]
+fn read_only_folders_and_unreadable_files_stop_nothing() {
+    let test = "test = 'for d in out ignored; do mkdir -p $d/deep; touch $d/deep/$$; chmod 555 $d/deep; done; true'";
+    let sandbox = project(test, "echo locked >locked; chmod 000 locked");
+    sandbox.commit_file(".gitignore", "ignored\n");
+    let is_root = rustix::process::geteuid().is_root();
+    let sandbox = if is_root { sandbox.with_tool("setpriv") } else { sandbox };
+    // Root is held to permissions only without these.
+    let bound = if is_root { "setpriv --bounding-set=-dac_override,-dac_read_search --inh-caps=-all" } else { "" };
+    let script = format!("{bound} git sdd run {PLAN}; {bound} git sdd clean");
+    Live::start(sandbox.command("sh").args(["-ec", &script])).wait().expect(0);
+    assert!(crate::by_hand::is_kept(&sandbox, "locked", "locked"));
+    assert_eq!(sandbox.git(&["worktree", "list"]).lines().count(), 1);
+}
