@@ -37,9 +37,10 @@ impl Brief {
             Role::FinalReviewer => {
                 let left = |tracked: &&Tracked| {
                     [Settlement::Deferred, Settlement::Parked, Settlement::Noted].into_iter().any(|how| tracked.is(how))
+                        || (tracked.item.kind == Kind::Finding && tracked.is(Settlement::Rechecked))
                 };
-                let tasks =
-                    run.all().iter().filter(|task| task.is_landed() && task.items.iter().any(|tracked| left(&tracked)));
+                let tasks = run.all().iter().filter(|task| task.is_landed() || task.key() == Key::WHOLE);
+                let tasks = tasks.filter(|task| task.items.iter().any(|tracked| left(&tracked)));
                 facts["leftovers"] = tasks
                     .map(|task| json!({"id": task.def.id, "items": items(task.items.iter().filter(left))}))
                     .collect();

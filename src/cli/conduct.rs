@@ -31,6 +31,7 @@ struct Halt {
 
 impl Conductor<'_> {
     pub fn open(&self, prospect: Prospect) -> Result<Session> {
+        self.workspace.for_run(prospect.journal.run())?.agents()?;
         let session = prospect.open(&self.workspace)?;
         if !session.run().is_complete() {
             flags::require_tests(&session.workspace, session.run())?;
@@ -53,6 +54,8 @@ impl Conductor<'_> {
             };
             let earlier = halt.stack.swap_remove(0);
             self.view.pass(&earlier)?;
+            flags::require_tests(&earlier.workspace, earlier.run())?;
+            flags::pass_on(&self.workspace.repo, earlier.run(), next.journal.run())?;
             session = self.open(next)?;
             if let Some(import) = queue::hand_over(earlier, &mut session)? {
                 // Alone, so that the tasks that start next have it.
@@ -85,6 +88,7 @@ impl Conductor<'_> {
             let Some(builder) = fast_follow::builder(&self.workspace, session.run())? else {
                 return Ok(Halt { stack: vec![session], stop: None });
             };
+            flags::pass_on(&self.workspace.repo, session.run(), builder.journal.run())?;
             let mut above = self.climb(builder.open(&self.workspace)?)?;
             if above.stop.is_some() || !above.stack[0].run().is_complete() {
                 above.stack.insert(0, session);

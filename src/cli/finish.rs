@@ -1,5 +1,7 @@
 //! `finish`: merges a complete run into the current branch, or opens a pull request for it.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::gates;
@@ -8,11 +10,12 @@ use super::target::Which;
 use crate::config::Overrides;
 use crate::engine::{Key, Run};
 use crate::error::{Exit, bad_input, needs_person};
-use crate::git::Sha;
+use crate::git::{Repo, Sha};
 use crate::runner::finish::{Finisher, Target, Update};
 use crate::runner::site::TEST_LOG;
-use crate::runner::{Workspace, flags, locate};
+use crate::runner::{Workspace, edits, flags, locate};
 use crate::trailers::Trailers;
+use crate::ui::questions::which;
 use crate::ui::text::{count, one_line, word};
 use crate::ui::{out, status};
 
@@ -44,6 +47,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let workspace = gates::workspace(&Overrides { test: args.test, env: args.env, ..Overrides::default() })?;
     let repo = &workspace.repo;
     let found = locate::run_for(repo, args.which.plan.as_deref(), |run| run.opening.stack.is_empty())?;
+    edits::warning(repo, &found.0, found.1.run()).iter().for_each(|warning| out::warn(warning));
     let workspace = workspace.for_run(found.1.run())?;
     let mut finisher = Finisher::open(&workspace, found)?;
     let run = finisher.run();
@@ -57,14 +61,14 @@ pub fn run(args: Args) -> Result<Exit> {
         if !run.is_delivered() {
             finisher.delivered(&target.branch, target.head, None)?;
         }
-        return say(format!("{into} already has all of {from}; there is nothing to do."));
+        return say(format!("{into} already has all of {from}; there is nothing to do.{}", others(repo, &target)?));
     };
     if let Some(url) = run.pull_request().filter(|(pushed, _)| args.pr && *pushed == tip).map(|(_, url)| url) {
         return say(format!("{from} already has a pull request; there is nothing to do: {}", one_line(url)));
     }
     if !merge.conflicts.is_empty() {
         let files: String = merge.conflicts.iter().map(|path| format!("\n    {}", one_line(path))).collect();
-        return Err(needs_person(format!("{from} conflicts with {into} in:{files}\n{}", advice(run, &target))));
+        return Err(needs_person(format!("{from} conflicts with {into} in:{files}\n{}", advice(repo, run, &target))));
     }
 
     let request = args.pr.then(|| PullRequest::prepare(repo, &target.branch, args.remote, args.gh_options));
@@ -97,6 +101,14 @@ pub fn run(args: Args) -> Result<Exit> {
 
 fn say(text: String) -> Result<Exit> {
     out::print(&(text + "\n")).map(|()| Exit::Done)
+}
+
+/// A line for each complete run that the target lacks, since `finish` may have been meant for one of those.
+fn others(repo: &Arc<Repo>, target: &Target) -> Result<String> {
+    let runs = locate::all_runs(repo)?;
+    let waits = |run: &&Run| run.is_complete() && !run.is_delivered() && !target.holds(repo, run.tip).unwrap_or(true);
+    let line = |run: &Run| format!("\n{} is not merged: git sdd finish --plan {}", run.branch(), word(run.name()));
+    Ok(runs.iter().map(|(_, journal)| journal.run()).filter(waits).map(line).collect())
 }
 
 fn refuse_unfinished(run: &Run) -> Result<()> {
@@ -148,13 +160,17 @@ fn test(workspace: &Workspace, finisher: &mut Finisher, target: &Target, commit:
         let advice = format!("Nothing was changed. Commit a fix on {from}, or add a task to the plan and run it.");
         return Err(needs_person(format!("the tests fail on {from}:\n{output}{advice}")));
     }
-    Err(needs_person(format!("the tests fail once {from} is merged with {into}:\n{output}{}", advice(run, target))))
+    Err(needs_person(format!(
+        "the tests fail once {from} is merged with {into}:\n{output}{}",
+        advice(&workspace.repo, run, target)
+    )))
 }
 
-fn advice(run: &Run, target: &Target) -> String {
+fn advice(repo: &Repo, run: &Run, target: &Target) -> String {
     let named = run.opening.origin.as_ref() != Some(&target.branch);
     let branch = if named { format!(" {}", word(&target.branch)) } else { String::new() };
+    let which = which(repo, run);
     format!(
-        "Nothing was changed. `git sdd sync{branch}` has an agent settle that on the run branch; then run this again."
+        "Nothing was changed. `git sdd sync{branch}{which}` has an agent settle that on the run branch; then run this again."
     )
 }

@@ -45,7 +45,6 @@ pub(super) fn words(text: &str) -> Result<String, &'static str> {
 pub fn run(args: Args) -> Result<Exit> {
     let workspace = Arc::new(Workspace::load(&args.overrides)?);
     let scope = args.files.iter().map(|path| scope_entry(workspace.repo.root(), path)).collect::<Result<Vec<_>>>()?;
-    workspace.agents()?;
     let goal = Goal { text: args.goal, done: args.done, max: args.max.unwrap_or(ITERATIONS) };
     let prospect = goal::prospect(&workspace, &goal, &scope)?;
     let conductor = Conductor { workspace, view: &args.view, yes: args.yes, given: &[], spec: None };

@@ -10,8 +10,8 @@ use crate::engine::Run;
 use crate::error::bad_input;
 use crate::git::Repo;
 use crate::plan::{self, Layout};
-use crate::ui::report;
 use crate::ui::text::one_line;
+use crate::ui::{out, report};
 
 /// GitHub refuses a body of more than 65,536 characters, and a title of more than 256.
 const BODY_BYTES: usize = 65_000;
@@ -33,10 +33,10 @@ impl PullRequest {
         Ok(PullRequest { gh, remote, base: base.into(), options })
     }
 
-    /// Returns the pull request's address. One that the run has already is brought up to date by the push.
+    /// Returns the pull request's address. One that the run has open is brought up to date by the push.
     pub fn open(self, repo: &Repo, run: &Run) -> Result<String> {
         repo.push_branch(&self.remote, run.tip, &run.branch())?;
-        if let Some((_, url)) = run.pull_request() {
+        if let Some((_, url)) = run.pull_request().filter(|_| !self.is_closed(repo, run)) {
             return Ok(url.into());
         }
         let mut body = tempfile::tempfile()?;
@@ -48,6 +48,17 @@ impl PullRequest {
         let output = gh.stdin(body).stderr(Stdio::inherit()).output().context("cannot run gh")?;
         ensure!(output.status.success(), "{} is pushed, but gh opened no pull request; it has said why", run.branch());
         Ok(String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default().into())
+    }
+
+    /// Asks by the branch: an address from a ledger may have been fetched.
+    fn is_closed(&self, repo: &Repo, run: &Run) -> bool {
+        let mut gh = Command::new(&self.gh);
+        gh.args(["pr", "view", &run.branch(), "--json", "state", "--jq", ".state"]).current_dir(repo.root());
+        let output = gh.stderr(Stdio::inherit()).output().ok().filter(|output| output.status.success());
+        if output.is_none() {
+            out::warn("gh cannot tell whether the pull request is still open");
+        }
+        output.is_some_and(|output| matches!(output.stdout.trim_ascii(), b"MERGED" | b"CLOSED"))
     }
 }
 

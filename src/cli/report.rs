@@ -1,14 +1,14 @@
 //! `report`: runs as Markdown, or as one HTML page.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::target::Which;
 use crate::engine::{Record, Run, RunState};
-use crate::error::Exit;
+use crate::error::{Exit, bad_input};
 use crate::git::Repo;
 use crate::ledger::lock::is_live;
 use crate::runner::locate;
@@ -35,6 +35,7 @@ pub fn run(args: Args) -> Result<Exit> {
         }
     }
     if let Some(file) = args.html {
+        refuse_other(&file)?;
         let runs: Vec<_> = runs.iter().map(|(run, state, records)| (run, *state, &records[..])).collect();
         fs::write(&file, report::html(&runs)?).with_context(|| format!("cannot write {}", file.display()))?;
         out::progress(&format!("Wrote {}", file.display()));
@@ -42,6 +43,16 @@ pub fn run(args: Args) -> Result<Exit> {
         out::print(&report::markdown(&runs.iter().map(|(run, state, _)| (run, *state)).collect::<Vec<_>>()))?;
     }
     Ok(Exit::Done)
+}
+
+/// `report --html PLAN` is an easy slip, and the plan may be nowhere else.
+fn refuse_other(file: &Path) -> Result<()> {
+    let old = if file.is_file() { fs::read(file)? } else { Vec::new() };
+    if old.is_empty() || report::is_html(&String::from_utf8_lossy(&old)) {
+        return Ok(());
+    }
+    let file = file.display();
+    Err(bad_input(format!("{file} exists and is not a report; --html takes the page to write, such as report.html")))
 }
 
 fn find(repo: &Arc<Repo>, plan: Option<PathBuf>) -> Result<(Run, RunState, Vec<Record>)> {

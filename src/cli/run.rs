@@ -49,7 +49,6 @@ pub fn run(args: Args) -> Result<Exit> {
         };
         prospects.push(prospect);
     }
-    workspace.agents()?;
     for prospect in &prospects {
         let run = prospect.journal.run();
         if let Some(plan) = prospect.plan.as_ref().filter(|plan| plan.source != run.copy.source) {
@@ -57,7 +56,7 @@ pub fn run(args: Args) -> Result<Exit> {
         }
     }
     let (prospect, rest) = if prospects.len() == 1 {
-        (from_the_bottom(&workspace, prospects.remove(0))?, Vec::new())
+        (from_the_bottom(&workspace, through_its_queue(&workspace, prospects.remove(0))?)?, Vec::new())
     } else {
         let (turn, rest) = queue::line_up(&workspace, prospects)?;
         (of_file(&args.plans[turn])?, rest)
@@ -77,6 +76,22 @@ fn unfinished(workspace: &Workspace, spec: Option<&Path>) -> Result<Option<Prosp
         }
     }
     Ok(None)
+}
+
+/// The next plan of a queue starts from the run before it, which is resumed in its place.
+fn through_its_queue(workspace: &Workspace, mut prospect: Prospect) -> Result<Prospect> {
+    let plan = &prospect.journal.run().opening.plan;
+    let runs = if prospect.new { locate::readable_runs(&workspace.repo)?.0 } else { Vec::new() };
+    let Some(found) = runs.into_iter().find(|(_, journal)| journal.run().queue.contains(plan)) else {
+        return Ok(prospect);
+    };
+    let earlier = found.1.run();
+    if earlier.is_complete() && earlier.queue.first() == Some(plan) {
+        return Prospect::of_run(workspace, found, None, None);
+    }
+    let earlier = &earlier.opening.plan;
+    prospect.warnings.push(format!("{plan} is queued after {earlier}, but starts now from HEAD, without that result"));
+    Ok(prospect)
 }
 
 /// A fast-follow that is named is resumed through the runs that wait for it, so that they go on after it.

@@ -12,7 +12,7 @@ use crate::error::Exit;
 use crate::git::Repo;
 use crate::ledger::lock::is_live;
 use crate::protocol::Usage;
-use crate::runner::locate;
+use crate::runner::{edits, locate};
 use crate::ui::questions::Guide;
 use crate::ui::{out, status};
 
@@ -32,7 +32,8 @@ pub fn run(args: Args) -> Result<Exit> {
         None => locate::all_runs(&repo)?.into_iter().next(),
     };
     let (run, state) = match found {
-        Some((_, journal)) => {
+        Some((ledger, journal)) => {
+            edits::warning(&repo, &ledger, journal.run()).iter().for_each(|warning| out::warn(warning));
             let state = journal.run().state(is_live(&repo, journal.run().name()));
             (journal.into_run(), state)
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::config::Overrides;
+use crate::engine::kinship::identity;
 use crate::engine::{Journal, Key, Run};
 use crate::error::bad_input;
 use crate::git::Repo;
@@ -44,8 +45,10 @@ impl Which {
     }
 }
 
+/// The task of this id, or the only one of this title.
 pub fn task(run: &Run, id: &str) -> Result<Key> {
-    run.find(id).map(|task| task.key()).ok_or_else(|| {
+    let titled = || run.planned().filter(|task| identity(&task.def.title) == identity(id));
+    run.find(id).or_else(|| titled().next().filter(|_| titled().count() == 1)).map(|task| task.key()).ok_or_else(|| {
         let ids: Vec<_> = run.planned().take(30).map(|task| task.def.id.as_str()).collect();
         bad_input(format!("{} has no task {id}; its tasks are {}", run.opening.plan, ids.join(", ")))
     })

@@ -6,6 +6,7 @@ pub mod event;
 pub mod item;
 pub mod job;
 mod journal;
+pub mod kinship;
 mod limits;
 mod outcomes;
 pub mod path;

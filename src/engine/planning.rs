@@ -1,24 +1,23 @@
 //! From a plan to a run's tasks, at its start and after each edit.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashMap;
 
 use super::event::{Event, Key, PlanCopy, TaskDef};
-use super::item::{By, Topic};
+use super::item::{By, Kind, Settlement, Topic};
 use super::job::Landing;
 use super::journal::Journal;
+use super::kinship::{self, identity, substance};
 use super::run::Run;
 use crate::config::Config;
 use crate::plan::{self, Plan, untick};
 use crate::protocol::Tier;
 
-/// A title without the differences that an editor or a trailer makes.
-pub fn identity(title: &str) -> String {
-    crate::ui::text::one_line(title).to_lowercase()
+/// The tasks of the plan that the run has.
+pub fn define(run: &Run, plan: &Plan, config: &Config) -> Vec<TaskDef> {
+    define_as(&kinship::keys(run, plan, &HashMap::new()), plan, config)
 }
 
-/// The plan's tasks, each with the key of the run's task of the same title or a new one.
-pub fn define(run: &Run, plan: &Plan, config: &Config) -> Vec<TaskDef> {
-    let keys = keys(run, plan);
+fn define_as(keys: &[Key], plan: &Plan, config: &Config) -> Vec<TaskDef> {
     let graph = plan.graph();
     let (mut wave, chain) = (vec![0; keys.len()], graph.remaining_chains());
     for (tasks, number) in graph.waves().into_iter().zip(0..) {
@@ -46,27 +45,12 @@ pub fn define(run: &Run, plan: &Plan, config: &Config) -> Vec<TaskDef> {
     plan.tasks.iter().enumerate().map(define).collect()
 }
 
-/// Tasks of one title are matched in order.
-fn keys(run: &Run, plan: &Plan) -> Vec<Key> {
-    let mut known: HashMap<String, VecDeque<Key>> = HashMap::new();
-    let current: HashSet<_> = run.order.iter().collect();
-    let former = run.all()[1..].iter().filter(|task| task.import.is_none() && !current.contains(&task.key()));
-    for task in run.planned().chain(former) {
-        known.entry(identity(&task.def.title)).or_default().push_back(task.key());
-    }
-    let mut unused = (run.next_key().0..).map(Key);
-    let key = |task: &plan::Task| {
-        known.get_mut(&identity(&task.title)).and_then(VecDeque::pop_front).or_else(|| unused.next())
-    };
-    plan.tasks.iter().filter_map(key).collect()
-}
-
 /// Makes `plan` the run's plan. `old` is the run's copy as it was read before, if there was one.
 pub fn adopt(journal: &mut Journal, copy: PlanCopy, plan: &Plan, old: Option<&Plan>, config: &Config) {
     let run = journal.run();
-    let tasks = define(run, plan, config);
     let edited = untick(&copy.source) != untick(&run.copy.source);
     let old_texts: HashMap<_, _> = run.order.iter().copied().zip(old.iter().flat_map(|old| &old.tasks)).collect();
+    let tasks = define_as(&kinship::keys(run, plan, &old_texts), plan, config);
     let new: HashMap<_, _> = tasks.iter().zip(&plan.tasks).map(|(def, task)| (def.key, (def, task))).collect();
     let unfinished: Vec<_> = run.planned().filter(|task| task.end.is_none()).map(|task| task.key()).collect();
     for key in unfinished {
@@ -86,7 +70,7 @@ pub fn adopt(journal: &mut Journal, copy: PlanCopy, plan: &Plan, old: Option<&Pl
         } else if reworded {
             // Work that was done to the old text, in the old scope, is no answer to the new one.
             let reason = "the task was edited in the plan";
-            let kept = task.attempt.as_ref().filter(|attempt| attempt.head != attempt.base).map(|attempt| attempt.head);
+            let kept = task.unlanded_work();
             journal.abandon(key, By::User, reason);
             journal.record(key, Event::Restarted { reason: reason.into() });
             if let Some(head) = kept {
@@ -117,17 +101,40 @@ pub fn adopt(journal: &mut Journal, copy: PlanCopy, plan: &Plan, old: Option<&Pl
     }
 }
 
-/// A task's words, without its ticks, its layout, or the numbers that change when the plan is renumbered.
-fn substance(task: &plan::Task) -> Vec<String> {
-    let text = untick(&task.text);
-    let lines = text.lines().skip(1).map(plan::before_dependencies);
-    lines.flat_map(str::split_whitespace).map(str::to_owned).collect()
+/// The landed tasks of `old`, the run's plan, that `new` does not ask for as they were.
+pub fn outdated(run: &Run, old: &Plan, new: &Plan) -> Vec<Key> {
+    let titles = kinship::outdated(old, new);
+    let landed = run.planned().filter(|task| task.is_landed());
+    landed.filter(|task| titles.contains(&identity(&task.def.title))).map(|task| task.key()).collect()
 }
 
 /// Records a landing, whether this runner made it or it was read from the branch.
 pub fn landed(journal: &mut Journal, Landing { key, commit, base, head }: Landing, test: Option<String>) {
     journal.close_up(key, By::Runner, "the task has landed");
+    if key != Key::WHOLE && journal.run()[key].import.is_none() && journal.run()[Key::WHOLE].attempt.is_some() {
+        reopen_final_review(journal);
+    }
     journal.record(key, Event::Landed { commit, base, head, test });
+}
+
+/// New work gets a new final review, which is shown what the last one left open.
+fn reopen_final_review(journal: &mut Journal) {
+    let (reason, wave) =
+        ("more has landed since, and the branch is reviewed again", journal.run()[Key::WHOLE].unlanded_work());
+    journal.settle_all(Key::WHOLE, |kind| kind == Kind::Finding, Settlement::Rechecked, By::Runner, reason);
+    journal.settle_all(Key::WHOLE, |_| true, Settlement::Dropped, By::Runner, reason);
+    if let Some(commit) = wave {
+        journal.tell(Key::WHOLE, format!("Fixes for an earlier final review are in commit {commit}; reuse what fits."));
+    }
+}
+
+/// Has the work in hand take in the user's commits before its next implementer: they may be what it lacked.
+pub fn outrun(journal: &mut Journal) {
+    let run = journal.run();
+    let is_with_agents = |key: &Key| run[*key].in_hand().is_some_and(|attempt| !attempt.by_hand && !attempt.behind);
+    let closing = (!run.is_complete()).then_some(Key::WHOLE);
+    let behind: Vec<_> = run.active.iter().copied().chain(closing).filter(is_with_agents).collect();
+    behind.into_iter().for_each(|key| journal.record(key, Event::Behind));
 }
 
 /// Records that a task's landing is no longer on the run branch.

@@ -51,8 +51,8 @@ pub(super) fn current_wave(run: &Run, settings: &Settings) -> Option<u32> {
 
 pub(super) fn readiness(run: &Run, settings: &Settings, key: Key) -> Readiness {
     let def = &run[key].def;
-    let skipped = def.needs.iter().find(|&&other| matches!(run[other].end, Some(End::Skipped(_))));
-    if let Some(&skipped) = skipped.filter(|_| !run[key].unchained) {
+    let skipped = def.needs.iter().filter(|&&other| matches!(run[other].end, Some(End::Skipped(_))));
+    if let Some(&skipped) = skipped.max_by_key(|&&other| run[other].ended_at).filter(|_| !run[key].unchained) {
         return Readiness::Orphaned(skipped);
     }
     if def.needs.iter().chain(&def.after).any(|&other| run[other].is_unstarted()) {

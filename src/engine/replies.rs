@@ -43,7 +43,10 @@ pub(super) fn respond(journal: &mut Journal, settings: &Settings, key: Key, call
             for id in call.items.iter().filter(|id| review.addressed.contains(id)) {
                 journal.settle(key, id, Settlement::Addressed, By::Reviewer, "");
             }
-            take_review(journal, key, Review { findings: review.findings, ..Review::default() });
+            // A finding that stays open carries a failed verdict already.
+            let is_clear = journal.run()[key].open(Kind::Finding).next().is_none();
+            let [spec, quality] = [review.spec, review.quality].map(|verdict| verdict.filter(|_| is_clear));
+            take_review(journal, key, Review { spec, quality, findings: review.findings, ..Review::default() });
         }
         Response::Rulings(given) => rulings::apply(journal, settings, key, call, &given),
         Response::Preflight(preflight) => take_preflight(journal, settings, preflight),
@@ -100,6 +103,13 @@ fn first_said(texts: [&str; 3]) -> &str {
     texts.into_iter().map(str::trim).find(|text| !text.is_empty()).unwrap_or("The agent gave no reason.")
 }
 
+/// What a model writes in a field that it must fill and has no use for: "None", "N/A", "No blockers."
+fn is_filler(text: &str) -> bool {
+    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(4).collect();
+    let denies = |word: &&str| ["no", "none", "n", "na", "null", "nothing", "not"].contains(&&*word.to_lowercase());
+    words.len() < 4 && words.first().is_none_or(denies)
+}
+
 fn take_report(journal: &mut Journal, settings: &Settings, key: Key, report: Report) {
     journal.record(key, Event::Reported { report: report.clone() });
     if report.is_finished() {
@@ -112,6 +122,13 @@ fn take_report(journal: &mut Journal, settings: &Settings, key: Key, report: Rep
     let said = |main| first_said([main, &report.summary, &report.report]);
     if report.leaves_tests_red && settings.config.review == ReviewMode::None {
         journal.raise(key, Item::new(Kind::Concern, "The task leaves a test failing. Only the plan can ask for that."));
+    }
+    if matches!(report.status, Status::Done | Status::DoneWithConcerns) {
+        let lacking = Some(report.needs_files.join(", ")).filter(|paths| !paths.is_empty());
+        let texts = [report.question.clone(), report.blocker.clone()].into_iter().filter(|text| !is_filler(text));
+        for text in texts.chain(lacking.map(|paths| format!("It wanted to change {paths} too."))) {
+            journal.raise(key, Item::new(Kind::Concern, text));
+        }
     }
     match report.status {
         Status::DoneWithConcerns if report.concerns.is_empty() => {

@@ -225,6 +225,12 @@ impl Run {
                 self.questions.iter_mut().for_each(|open| open.declined |= open.question.id == *id);
             }
             Event::Restarted { .. } => self.revision += 1,
+            Event::Skipped { .. } => {
+                self.tasks
+                    .iter_mut()
+                    .filter(|task| task.def.needs.contains(key))
+                    .for_each(|task| task.unchained = false);
+            }
             Event::Landed { commit, .. } => self.land(*key, *commit),
             Event::Completed => self.completed = true,
             Event::Finished(delivery) => self.deliveries.push(delivery.clone()),

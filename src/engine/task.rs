@@ -234,6 +234,12 @@ impl Task {
         self.attempt.as_ref().filter(|_| self.end.is_none())
     }
 
+    /// The commit that holds all of the work in hand, if there is any.
+    pub fn unlanded_work(&self) -> Option<Sha> {
+        let attempt = self.in_hand()?;
+        self.draft().or((attempt.head != attempt.base).then_some(attempt.head))
+    }
+
     /// The uncommitted work that its last implementer left.
     pub fn draft(&self) -> Option<Sha> {
         self.in_hand()?.work.as_ref()?.draft

@@ -143,6 +143,11 @@ pub struct ReReview {
     pub addressed: Vec<String>,
     #[serde(default)]
     pub findings: Vec<Finding>,
+    /// No verdict is asked for, but one that fails is not passed over.
+    #[schemars(skip)]
+    pub spec: Option<Verdict>,
+    #[schemars(skip)]
+    pub quality: Option<Verdict>,
 }
 
 /// What the arbiter is asked to decide.

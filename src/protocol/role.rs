@@ -79,6 +79,12 @@ impl Role {
         if let Some(field) = self.verdicts().iter().find(|field| value.get(field).is_none()) {
             return Err(format!("the result has no `{field}`"));
         }
+        // All of a re-review may be left out, so anything at all would pass for one that has found nothing.
+        let mut said = value.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
+        let is_foreign = ["addressed", "findings", "spec", "quality"].iter().all(|field| value.get(field).is_none());
+        if self == Role::ReReviewer && is_foreign && said.any(|field| !matches!(field, "session" | "usage")) {
+            return Err("the result has neither `addressed` nor `findings`".into());
+        }
         use serde_json::from_value as read;
         match self {
             Role::Implementer => read(value).map(Response::Report),

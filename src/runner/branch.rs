@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use anyhow::{Context, Result, bail};
 
 use crate::engine::job::Landing;
-use crate::engine::planning::{self, identity};
-use crate::engine::{Event, Journal, Key, Run};
+use crate::engine::kinship::{self, identity};
+use crate::engine::{Event, Journal, Key, Run, planning};
 use crate::error::needs_person;
 use crate::git::{Change, Entry, Repo, Sha};
 use crate::ledger::names;
-use crate::plan::Plan;
+use crate::plan::{self, Layout, Plan};
 use crate::trailers::Trailers;
 
 /// How far history is searched for landings: this far in any case, and on while commits still have the plan.
@@ -88,19 +88,35 @@ fn identify(run: &Run, landings: Vec<(Sha, Trailers)>, among: impl Fn(Key) -> bo
     landings.into_iter().filter_map(identify).collect()
 }
 
-fn record_landings(repo: &Repo, journal: &mut Journal, tip: Sha, known: Option<Sha>) {
+fn record_landings(journal: &mut Journal, landings: Vec<(Sha, Trailers)>) {
     let run = journal.run();
-    let found = identify(run, landings(repo, &run.opening.plan, tip, known), |key| !run[key].is_landed());
+    let found = identify(run, landings, |key| !run[key].is_landed());
     found.into_iter().for_each(|landing| planning::landed(journal, landing, None));
 }
 
 /// For a run with no ledger: takes from trailers what has landed, on its branch or in what it starts from.
 /// Returns the branch's tip, if there is one.
-pub(super) fn recall(repo: &Repo, journal: &mut Journal) -> Result<Option<Sha>> {
-    let start = journal.run().opening.start;
+pub(super) fn recall(repo: &Repo, journal: &mut Journal, plan: Option<&Plan>) -> Result<Option<Sha>> {
+    let (start, path) = (journal.run().opening.start, &journal.run().opening.plan);
     let branch = repo.find_ref(&names::branch(journal.run().name()))?;
     let unmerged = branch.filter(|&tip| !repo.contains(start, tip).unwrap_or(false));
-    record_landings(repo, journal, unmerged.unwrap_or(start), None);
+    let tip = unmerged.unwrap_or(start);
+    let mut found = landings(repo, path, tip, None);
+    if let Some(plan) = plan.filter(|_| !found.is_empty()) {
+        let own: HashSet<_> = repo.first_parents_beyond(tip, start)?.iter().map(|commit| commit.sha).collect();
+        let open: HashSet<_> =
+            plan.tasks.iter().filter(|task| !task.ticked).map(|task| identity(&task.title)).collect();
+        // A merged landing may be that of an earlier plan in the same file.
+        let is_outdated = |commit, title: String| {
+            let old = || plan::parse(&repo.read_text(commit, path).ok()??.1, &Layout::default()).ok();
+            open.contains(&title) && old().is_some_and(|old| kinship::outdated(&old, plan).contains(&title))
+        };
+        found.retain(|(commit, trailers)| {
+            own.contains(commit)
+                || !trailers.task.as_ref().is_some_and(|(_, title)| is_outdated(*commit, identity(title)))
+        });
+    }
+    record_landings(journal, found);
     Ok(branch)
 }
 
@@ -109,7 +125,7 @@ pub(super) fn reconcile(repo: &Repo, journal: &mut Journal) -> Result<()> {
     let (name, known) = (journal.run().name().to_owned(), journal.run().tip);
     let Some(tip) = repo.find_ref(&names::branch(&name))?.filter(|&tip| tip != known) else { return Ok(()) };
     if repo.contains(tip, known).unwrap_or(false) {
-        record_landings(repo, journal, tip, Some(known));
+        record_landings(journal, landings(repo, &journal.run().opening.plan, tip, Some(known)));
         if super::concerns::concludes(repo, journal.run(), tip)? {
             journal.record(Key::WHOLE, Event::Moved { tip });
             journal.record(Key::WHOLE, Event::Completed);
@@ -140,8 +156,17 @@ pub(super) fn reconcile(repo: &Repo, journal: &mut Journal) -> Result<()> {
     }
     if journal.run().tip != tip {
         journal.record(Key::WHOLE, Event::Moved { tip });
+        planning::outrun(journal);
     }
     repo.set_ref(&names::tip(&name), tip)
+}
+
+/// Whether `head` has the run's work: its commits, their copies by `finish --linear`, or a squash of them.
+pub(super) fn is_merged(repo: &Repo, run: &Run, head: Sha) -> bool {
+    let holds = |commit| repo.contains(head, commit).unwrap_or(false);
+    holds(run.tip)
+        || run.deliveries.iter().any(|delivery| delivery.tip == run.tip && holds(delivery.commit))
+        || has_changes(repo, &run.opening.plan, head, run.tip)
 }
 
 /// Whether merging `other` into `tip` would change nothing but the plan.
@@ -154,13 +179,11 @@ fn has_changes(repo: &Repo, plan: &str, tip: Sha, other: Sha) -> bool {
 /// Makes sure that the branch exists, starts from the right commit and has the run's plan.
 pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, warnings: &mut Vec<String>) -> Result<()> {
     let name = journal.run().name().to_owned();
-    let branch = if wanted.new { recall(repo, journal)? } else { repo.find_ref(&names::branch(&name))? };
+    let branch = if wanted.new { recall(repo, journal, wanted.plan)? } else { repo.find_ref(&names::branch(&name))? };
     let run = journal.run();
     let head = repo.head()?;
     if run.is_complete() {
-        let merged =
-            || repo.contains(head, run.tip).unwrap_or(false) || has_changes(repo, &run.opening.plan, head, run.tip);
-        if branch.is_none() && !run.is_delivered() && !merged() {
+        if branch.is_none() && !run.is_delivered() && !is_merged(repo, run, head) {
             advance(repo, &name, None, run.tip)?;
         }
         return Ok(());
@@ -180,8 +203,12 @@ pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, war
         _ if on_origin
             && head != run.start
             && run.active.is_empty()
-            && (run.pristine || (run.completed && repo.contains(head, run.tip)?)) =>
+            && (run.pristine || (run.completed && is_merged(repo, run, head))) =>
         {
+            if !run.pristine && !repo.contains(head, run.tip)? {
+                // The ledger names these commits, and HEAD has only copies.
+                repo.set_ref(&names::work(&name, Key::WHOLE, run.tip), run.tip)?;
+            }
             (head, head)
         }
         _ => (run.start, run.tip),

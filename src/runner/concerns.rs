@@ -14,13 +14,23 @@ use crate::ledger::names;
 use crate::trailers::Trailers;
 use crate::ui::text::{one_line, plain};
 
-fn path(plan: &str) -> String {
+const HEADING: &str = "# Implementation concerns\n";
+
+/// The usual name, with a number if `tip` has a file of that name that we did not write.
+fn path(repo: &Repo, tip: Sha, plan: &str) -> Result<String> {
     let plan = Path::new(plan);
-    let name = match plan.file_stem().unwrap_or_default().to_string_lossy() {
-        stem if stem == "plan" => "implementation-concerns.md".into(),
-        stem => format!("{stem}-concerns.md"),
-    };
-    plan.with_file_name(name).to_string_lossy().into()
+    let stem = plan.file_stem().unwrap_or_default().to_string_lossy();
+    let stem = if stem == "plan" { "implementation" } else { &stem };
+    let mut name = format!("{stem}-concerns.md");
+    for number in 2.. {
+        name = plan.with_file_name(name).to_string_lossy().into();
+        let is_ours = repo.read_text(tip, &name)?.is_some_and(|(_, text)| text.starts_with(HEADING));
+        if is_ours || repo.entry(tip, &name)?.is_none() {
+            break;
+        }
+        name = format!("{stem}-concerns-{number}.md");
+    }
+    Ok(name)
 }
 
 /// The file's text, unless there are no concerns.
@@ -49,19 +59,17 @@ pub fn text(run: &Run) -> Option<String> {
             text += &format!("\n## {}\n\n{}", one_line(&heading), entries.concat());
         }
     }
-    (!text.is_empty()).then(|| format!("# Implementation concerns\n{text}"))
+    (!text.is_empty()).then(|| format!("{HEADING}{text}"))
 }
 
 /// Writes, replaces or removes the file on the run branch.
 pub fn conclude(site: &Site, tip: Sha, text: Option<&str>) -> Result<Outcome> {
-    let (repo, path) = (site.repo(), path(&site.plan_path));
     if !site.plan_on_branch {
         return unchanged(site, tip);
     }
+    let (repo, path) = (site.repo(), path(site.repo(), tip, &site.plan_path)?);
     let old = repo.read_text(tip, &path)?.map(|(_, old)| old);
-    // A file of that name that we did not write is the user's.
-    let theirs = text.is_none() && old.as_ref().is_some_and(|old| !old.starts_with("# Implementation concerns\n"));
-    if old.as_deref() == text || theirs {
+    if old.as_deref() == text {
         return unchanged(site, tip);
     }
     let entry = text.map(|text| repo.write_blob(text.as_bytes())).transpose()?.map(Entry::file);
@@ -87,5 +95,5 @@ pub(super) fn concludes(repo: &Repo, run: &Run, commit: Sha) -> Result<bool> {
     Ok(run.unfinished == 0
         && found.parents == [run.tip]
         && found.message == message(plan, text(run).is_some())
-        && repo.changes(run.tip, commit)?.iter().map(Change::path).eq([path(plan)]))
+        && repo.changes(run.tip, commit)?.iter().map(Change::path).eq([path(repo, run.tip, plan)?]))
 }

@@ -27,6 +27,13 @@ struct Kept {
     env: BTreeMap<String, String>,
 }
 
+impl Kept {
+    fn over(self, below: Kept) -> Kept {
+        let env = below.env.into_iter().chain(self.env).collect();
+        Kept { agent: self.agent.or(below.agent), test: self.test.or(below.test), env, ..self }
+    }
+}
+
 fn folder(repo: &Repo) -> PathBuf {
     repo.sdd_dir().join("flags")
 }
@@ -38,12 +45,20 @@ fn read(repo: &Repo, run: &Run) -> Kept {
 
 pub(super) fn keep(workspace: &Workspace, run: &Run) -> Result<()> {
     let (repo, Overrides { agent, test, env, .. }) = (&workspace.repo, workspace.flags.clone());
-    if agent.is_none() && test.is_none() && env.is_empty() {
+    let given = Kept { agent, test, env: env.into_iter().collect(), ..Kept::default() };
+    write(repo, run, given.over(read(repo, run)))
+}
+
+/// Gives a queued plan or a fast-follow the flags of the run that leads to it.
+pub fn pass_on(repo: &Repo, from: &Run, to: &Run) -> Result<()> {
+    write(repo, to, read(repo, to).over(read(repo, from)))
+}
+
+fn write(repo: &Repo, run: &Run, kept: Kept) -> Result<()> {
+    if kept.agent.is_none() && kept.test.is_none() && kept.env.is_empty() {
         return Ok(());
     }
-    let old = read(repo, run);
-    let env = old.env.into_iter().chain(env).collect();
-    let kept = Kept { opened_at: run.opened_at, agent: agent.or(old.agent), test: test.or(old.test), env };
+    let kept = Kept { opened_at: run.opened_at, ..kept };
     fs::create_dir_all(folder(repo))?;
     replace_file(&folder(repo).join(run.name()), &serde_json::to_vec(&kept)?, 0o600)
 }

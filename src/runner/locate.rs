@@ -1,5 +1,6 @@
 //! Which run a plan, or no plan, stands for.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,18 +8,30 @@ use anyhow::Result;
 
 use crate::engine::{Journal, Run};
 use crate::error::bad_input;
-use crate::git::Repo;
+use crate::git::{Repo, SLOT_PREFIX, Worktree};
 use crate::ledger::{Ledger, names};
 use crate::trailers::Trailers;
 
 /// How a run knows its plan: by its path in the repository, or by its absolute path if it lies outside.
 pub fn plan_path(repo: &Repo, path: &Path) -> Result<String> {
-    let absolute = std::path::absolute(path)?;
-    // The file itself may be gone, on another branch.
-    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
-    let real: PathBuf = folder.zip(absolute.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name));
+    let real = real_path(&in_checkout(repo, path)?)?;
     let known = real.strip_prefix(repo.root()).unwrap_or(&real).to_str();
     known.map(String::from).ok_or_else(|| bad_input(format!("the path {} is not UTF-8", path.display())))
+}
+
+/// A path in a task's worktree stands for the same one in the user's checkout. Any other stays as it is.
+pub fn in_checkout(repo: &Repo, path: &Path) -> Result<PathBuf> {
+    let real = real_path(path)?;
+    let is_slot = |name: &str| name.starts_with(SLOT_PREFIX) && Worktree::is_complete(repo, name);
+    let slot = real.ancestors().find(|folder| folder.file_name().and_then(OsStr::to_str).is_some_and(is_slot));
+    Ok(slot.and_then(|slot| real.strip_prefix(slot).ok()).map_or_else(|| path.into(), |rest| repo.root().join(rest)))
+}
+
+/// The file itself may be gone, on another branch, so only its folder is resolved.
+fn real_path(path: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(path)?;
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
+    Ok(folder.zip(absolute.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name)))
 }
 
 /// The names that a plan's run may have, best first: its stem, then with one more folder in front each time.
@@ -64,8 +77,10 @@ fn branch_is_free(repo: &Repo, name: &str, plan: &str) -> Result<bool> {
     Ok(ours.is_some_and(|trailers| trailers.are_of(plan)) || tip == repo.head()?)
 }
 
-/// All runs, the one that was last worked on first. One that cannot be read is an error only if no other can.
-pub fn all_runs(repo: &Arc<Repo>) -> Result<Vec<(Ledger, Journal)>> {
+type Found = (Ledger, Journal);
+
+/// The runs that can be read, and why the others cannot.
+pub fn readable_runs(repo: &Arc<Repo>) -> Result<(Vec<Found>, Vec<anyhow::Error>)> {
     let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
     for name in Ledger::runs(repo)? {
         match Ledger::open(repo, &name) {
@@ -73,6 +88,12 @@ pub fn all_runs(repo: &Arc<Repo>) -> Result<Vec<(Ledger, Journal)>> {
             Err(error) => unreadable.push(error),
         }
     }
+    Ok((runs, unreadable))
+}
+
+/// All runs, the one that was last worked on first. One that cannot be read is an error only if no other can.
+pub fn all_runs(repo: &Arc<Repo>) -> Result<Vec<Found>> {
+    let (mut runs, mut unreadable) = readable_runs(repo)?;
     let fatal = unreadable.pop_if(|_| runs.is_empty());
     unreadable.iter().for_each(|error| crate::ui::out::warn(&format!("{error:#}")));
     fatal.map_or(Ok(()), Err)?;

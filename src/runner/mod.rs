@@ -7,6 +7,7 @@ pub mod collect;
 mod concerns;
 pub mod desk;
 mod dispatch;
+pub mod edits;
 pub mod errand;
 pub mod fallback;
 pub mod fast_follow;

@@ -99,10 +99,20 @@ pub fn next(session: &mut Session, given: &[PathBuf], spec: Option<&Path>) -> Re
     let path = named.or(inside).ok_or_else(|| {
         bad_input(format!("the next plan, {plan}, is outside the checkout; name all plans again to go on"))
     })?;
+    if !path.is_file() && locate::run_of(repo, &plan)?.1.is_none() {
+        // The answer is taken back, so that the queue can be ended.
+        session.decide(|journal| {
+            journal.record(Key::WHOLE, Event::Queued { plans: journal.run().queue.clone() });
+            Ok(())
+        })?;
+        pause(session, false)?;
+        let remedy = "put it back, name the plans again, or end the queue as `git sdd status` shows";
+        return Err(bad_input(format!("the next plan, {plan}, is gone; {remedy}")));
+    }
     // The user may have committed on the branch while reviewing it, or merged it.
     session.decide(|journal| branch::reconcile(repo, journal))?;
-    let follows =
-        Some(session.run()).filter(|run| !repo.head().and_then(|head| repo.contains(head, run.tip)).unwrap_or(false));
+    let head = repo.head()?;
+    let follows = Some(session.run()).filter(|run| !branch::is_merged(repo, run, head));
     Prospect::of_file(&workspace, &path, spec, follows).map(Some)
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::{Workspace, branch, leftovers, locate};
+use super::{Workspace, branch, edits, leftovers, locate};
 use crate::engine::event::{FORMAT, Opening, PlanCopy, SpecCopy};
-use crate::engine::{Journal, Record, Run, planning};
+use crate::engine::{Event, Journal, Record, Run, planning};
 use crate::error::bad_input;
-use crate::git::{Repo, Sha};
+use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::ledger::lock::{self, Lock};
 use crate::plan::{self, Layout, Plan, clean_path, untick};
@@ -63,7 +63,8 @@ impl Prospect {
     /// The run of the plan in this file. `follows` is the run whose result a new one starts from.
     pub fn of_file(workspace: &Workspace, path: &Path, spec: Option<&Path>, follows: Option<&Run>) -> Result<Prospect> {
         let repo = &workspace.repo;
-        if let Some(found) = locate::named(repo, path)? {
+        let (found, path) = (locate::named(repo, path)?, &locate::in_checkout(repo, path)?);
+        if let Some(found) = found {
             return Prospect::of_run(workspace, found, spec, Some(path));
         }
         let known_as = locate::plan_path(repo, path)?;
@@ -98,7 +99,7 @@ impl Prospect {
         let (repo, run) = (&workspace.repo, journal.run());
         let layout = repo.layout()?;
         let mut warnings = Vec::new();
-        let (plan, copy) = match edited_file(repo, run, given, &mut warnings)? {
+        let (plan, copy) = match edits::file(repo, (&ledger, run), given, &mut warnings)? {
             _ if run.opening.goal.is_some() => (None, run.copy.clone()),
             Some(path) => {
                 let plan = plans::load(&path, &layout)?;
@@ -126,7 +127,17 @@ impl Prospect {
             *plan = inferred;
         }
         let old = (!same && !self.new).then(|| plan::parse(&run.copy.source, &self.layout).ok()).flatten();
+        let mut outdated = old.as_ref().map(|old| planning::outdated(run, old, plan)).unwrap_or_default();
+        if !outdated.is_empty() && run.completed && branch::is_merged(&workspace.repo, run, workspace.repo.head()?) {
+            let reason = "what it landed is merged, and the plan has changed since";
+            outdated.drain(..).for_each(|key| self.journal.record(key, Event::Restarted { reason: reason.into() }));
+        }
         planning::adopt(&mut self.journal, self.copy.clone(), plan, old.as_ref(), workspace.config());
+        for task in self.journal.run().planned().filter(|task| outdated.contains(&task.key())) {
+            let id = &task.def.id;
+            self.warnings
+                .push(format!("task {id} has landed, so its new text is not built; change its title for that"));
+        }
         Ok(())
     }
 
@@ -134,7 +145,7 @@ impl Prospect {
     pub fn preview(mut self, workspace: &Workspace) -> Result<(Run, Option<Plan>)> {
         self.adopt(workspace)?;
         if self.new {
-            branch::recall(&workspace.repo, &mut self.journal)?;
+            branch::recall(&workspace.repo, &mut self.journal, self.plan.as_ref())?;
         }
         Ok((self.journal.into_run(), self.plan))
     }
@@ -161,8 +172,8 @@ impl Prospect {
         self.adopt(workspace)?;
         let state = branch::Wanted { new: self.new, edited, plan: self.plan.as_ref() };
         branch::establish(repo, &mut self.journal, &state, &mut self.warnings)?;
-        let records = self.ledger.store(&writing, &mut self.journal)?;
         super::flags::keep(workspace, self.journal.run())?;
+        let records = self.ledger.store(&writing, &mut self.journal)?;
         let workspace = workspace.for_run(self.journal.run())?;
         let Prospect { ledger, journal, plan, warnings, .. } = self;
         Ok(Session { workspace, ledger, journal, plan: plan.map(Arc::new), records, warnings, lock })
@@ -182,41 +193,6 @@ impl Session {
     }
 }
 
-/// Tells one clone's copies from another's.
-fn place(repo: &Repo) -> String {
-    Sha::of_place(repo.common_dir())
-}
-
-/// The plan's file, if that and not the run's copy is to be read.
-fn edited_file(
-    repo: &Repo,
-    run: &Run,
-    given: Option<&Path>,
-    warnings: &mut Vec<String>,
-) -> Result<Option<std::path::PathBuf>> {
-    let known_as = &run.opening.plan;
-    let given = given.filter(|path| locate::plan_path(repo, path).is_ok_and(|path| path == *known_as));
-    // A ledger may have been fetched, so a path from it is followed only inside the checkout.
-    let inside = clean_path(known_as, None).filter(|path| path == known_as && run.opening.stack.is_empty());
-    let path = given.map(Path::to_owned).or_else(|| inside.map(|path| repo.root().join(path)));
-    let Some(path) = path.filter(|path| path.is_file() && run.opening.goal.is_none()) else { return Ok(None) };
-    let differs = |text: &str| untick(text) != untick(&run.copy.source);
-    if run.opening.origin.is_some() && repo.current_branch()? != run.opening.origin {
-        if plans::read(&path).is_ok_and(|text| differs(&text)) {
-            let origin = run.opening.origin.as_deref().unwrap_or_default();
-            warnings.push(format!(
-                "{known_as} differs from the run's copy, which stays: edits count only on the branch {origin}"
-            ));
-        }
-        return Ok(None);
-    }
-    // In another clone, the plan as it was committed at the start is no edit of a copy that was made later.
-    let at_start = repo.read_text(run.opening.start, known_as).ok().flatten().map(|(_, text)| text);
-    let unchanged = |start: String| plans::read(&path).is_ok_and(|text| text.lines().eq(start.lines()));
-    let stale = run.copy.place != place(repo) && at_start.is_some_and(unchanged);
-    Ok((!stale).then_some(path))
-}
-
 fn copy_of(repo: &Repo, known_as: &str, plan: &Plan, spec: Option<&Path>, old: Option<&PlanCopy>) -> Result<PlanCopy> {
     let old_spec = old.and_then(|old| old.spec.clone());
     let spec = match spec {
@@ -226,7 +202,7 @@ fn copy_of(repo: &Repo, known_as: &str, plan: &Plan, spec: Option<&Path>, old: O
     };
     let on_branch =
         Path::new(known_as).is_relative() && clean_path(known_as, None).is_some() && !repo.ignores(known_as)?;
-    let place = old.filter(|old| old.source == plan.source).map_or_else(|| place(repo), |old| old.place.clone());
+    let place = old.filter(|old| old.source == plan.source).map_or_else(|| edits::place(repo), |old| old.place.clone());
     Ok(PlanCopy { source: plan.source.clone(), spec, on_branch, place })
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use crate::engine::planning::identity;
+use crate::engine::kinship::identity;
 use crate::git::{Batch, Change, Merge, Repo, Sha};
 use crate::plan::{self, Layout, Plan, untick};
 

@@ -47,18 +47,22 @@ pub fn meaning(open: &Open, option: &str) -> &'static str {
     }
 }
 
+/// What a command needs to reach this run. Every run has its own q1 and its own task 1.
+pub fn which(repo: &Repo, run: &Run) -> String {
+    let alone = Ledger::runs(repo).is_ok_and(|runs| runs.iter().all(|name| name == run.name()));
+    if alone { String::new() } else { format!(" --plan {}", word(run.name())) }
+}
+
 /// Writes styled text about one run.
 pub struct Guide<'a> {
     repo: &'a Repo,
     run: &'a Run,
-    /// What a command needs to reach this run. Every run has its own q1 and its own task 1.
     which: String,
 }
 
 impl<'a> Guide<'a> {
     pub fn new(repo: &'a Repo, run: &'a Run) -> Guide<'a> {
-        let alone = Ledger::runs(repo).is_ok_and(|runs| runs.iter().all(|name| name == run.name()));
-        Guide { repo, run, which: if alone { String::new() } else { format!(" --plan {}", word(run.name())) } }
+        Guide { repo, run, which: which(repo, run) }
     }
 
     /// The question and the end of the log that explains it.
@@ -112,7 +116,7 @@ impl<'a> Guide<'a> {
                 Some(format!("\nTo look it over: git sdd report{named}\n{BOLD}Next: {next}{}{BOLD:#}\n", self.which))
             }
             Some(next) => Some(format!("\n{BOLD}Next: {next}{BOLD:#}\n")),
-            None => delivery.map(|delivery| format!("\nIt is {}.\n", one_line(&delivered(delivery)))),
+            None => delivery.map(|delivery| format!("\nIt was {}.\n", one_line(&delivered(delivery)))),
         };
         asked.chain(last).collect()
     }

@@ -3,6 +3,7 @@
 use super::text::{count, duration, hanging, one_line, some_of};
 use crate::engine::event::{CallEnd, Called, Delivery, Gate, Purpose, TestRun, Work};
 use crate::engine::item::{By, Item, Kind, Settlement};
+use crate::engine::task::End;
 use crate::engine::{Event, Key, Record, Run};
 use crate::protocol::Verdict;
 
@@ -128,6 +129,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
         Event::Declined { id, bypass: Some(reason) } => format!("{id} skipped, as a bypass{}", because(reason)),
         Event::Withdrawn { id, reason } => format!("{id} withdrawn: {reason}"),
         Event::Retried { .. } => "sent on by the user".into(),
+        Event::Restarted { reason } if task.end == Some(End::Removed) => format!("set aside: {reason}"),
         Event::Restarted { reason } => format!("begins again: {reason}"),
         Event::Skipped { reason } => format!("skipped: {reason}"),
         Event::Landed { commit, .. } => format!("landed as {}: {}", commit.short(), task.def.title),

@@ -223,3 +223,12 @@ fn the_documented_loop_drives_a_whole_plan() {
     sandbox.sh("git sdd run; git sdd finish; test \"$(cat 1.txt 2.txt 3.txt | xargs)\" = '1 2 3'").expect(0);
     assert_eq!(sandbox.trace(), ["reviewer:1:0", "reviewer:2:0", "reviewer:3:0", "final-reviewer:final:0"]);
 }
+
+#[test]
+fn in_a_task_s_worktree_the_plan_s_path_means_the_plan_in_the_checkout() {
+    let sandbox = planned();
+    let desk = start(&sandbox, "1");
+    sh_in(&sandbox, &desk, &format!("echo mine >1.txt; git sdd submit; git sdd run {PLAN}")).expect(0);
+    assert_eq!(sandbox.git(&["branch", "--list", "--format=%(refname:short)", "sdd/*"]), BRANCH);
+    assert_eq!(sandbox.on_branch("1.txt").unwrap(), "mine\n");
+}

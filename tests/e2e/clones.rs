@@ -355,3 +355,18 @@ fn the_remote_must_be_one() {
     sandbox.sdd(&["fetch", "../empty.git"]).expect(0).says("There is no run on");
     sandbox.sdd(&["push", "../empty.git"]).expect(0).says("There is no run to push");
 }
+
+#[test]
+fn a_plan_file_that_was_left_as_it_was_undoes_no_edit_from_another_clone() {
+    let mut sandbox = with_origin(&[task("1")]);
+    let plan = format!("# Feature\n\n{}{}", task("1"), task("2").after(&["1"]));
+    sandbox.write(PLAN, &plan);
+    sandbox.agent(PAUSES);
+    sandbox.sh(&format!("git sdd run {PLAN} || git sdd push")).expect(0);
+    go_to(&mut sandbox, "other");
+    sandbox.write(PLAN, format!("{plan}{}", task("3").after(&["2"])));
+    sandbox.sh(&format!("git sdd fetch; git sdd run {PLAN} || git sdd push")).expect(0);
+    go_to(&mut sandbox, "repo");
+    sandbox.sh("git sdd fetch; git sdd answer q1 Blue; git sdd run").expect(0).says("is older than the run's copy");
+    assert!(sandbox.on_branch("3.txt").is_some());
+}

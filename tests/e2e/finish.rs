@@ -214,8 +214,13 @@ fn pr_pushes_the_branch_and_gives_gh_the_report_once() {
 
     sandbox.sh("git switch -q sdd/feature; git commit -q --allow-empty -m More; git switch -q main").expect(0);
     sandbox.sdd(&["finish", "--pr"]).expect(0).says("pull/7");
-    let args = "pr create --head sdd/feature --base main --title Feature --body-file - --draft\n";
+    let args = "pr create --head sdd/feature --base main --title Feature --body-file - --draft\n\
+        pr view sdd/feature --json state --jq .state\n";
     assert_eq!((sandbox.read("../args"), checkout(&sandbox)), (args.into(), before));
     let pushed = format!("{}\trefs/heads/{BRANCH}", sandbox.git(&["rev-parse", BRANCH]));
     assert_eq!(sandbox.git(&["ls-remote", "origin"]), pushed);
+
+    sandbox.script("../bin/gh", "if [ $2 = view ]; then echo MERGED; else echo https://example.com/pull/8; fi");
+    sandbox.sh("git switch -q sdd/feature; git commit -q --allow-empty -m Later; git switch -q main").expect(0);
+    sandbox.sdd(&["finish", "--pr"]).expect(0).says("pull/8");
 }

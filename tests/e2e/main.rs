@@ -12,6 +12,7 @@ mod combinations;
 mod corpus;
 mod demo;
 mod detect;
+mod final_review;
 mod finish;
 mod foreign_ledgers;
 mod goals;

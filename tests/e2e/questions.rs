@@ -171,3 +171,29 @@ fn an_implementer_that_crashes_is_tried_once_more_with_what_it_left() {
     assert!(sandbox.prompt(2).contains("Go gently"));
     assert_eq!(sandbox.on_branch("1.txt").unwrap(), "task 1 round 0\n".repeat(3));
 }
+
+const BLOCKS: &str =
+    r#"case $SDD_ROLE in arbiter) rule ask ;; implementer) [ $SDD_TASK = 3 ] || reply '{"status": "BLOCKED"}' ;; esac"#;
+
+#[test]
+fn an_id_that_two_runs_have_open_answers_neither() {
+    let sandbox = crate::review::one_task("", BLOCKS);
+    sandbox.write("other.md", task("1").to_string());
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sandbox.sdd(&["run", "other.md"]).expect(3);
+    sandbox.sdd(&["answer", "q1", "skip"]).expect(2).says("--plan feature or --plan other");
+    sandbox.sh("git sdd answer q1 skip --plan other; git sdd answer q1 skip").expect(0);
+}
+
+#[test]
+fn each_skipped_dependency_gets_a_question_of_its_own() {
+    let sandbox = crate::review::one_task("", BLOCKS);
+    sandbox.plan(&[task("1"), task("2"), task("3").after(&["1", "2"])]);
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    for id in ["1", "2"] {
+        sandbox.sdd(&["skip", id]).expect(0);
+        sandbox.sdd(&["run"]).expect(3).says(&format!("needs task {id} (Part {id}), which was skipped"));
+        sandbox.sdd(&["retry", "3"]).expect(0);
+    }
+    sandbox.sdd(&["run"]).expect(0);
+}

@@ -253,3 +253,28 @@ fn tiers_follow_the_task_and_any_role_can_have_another_agent() {
     assert_eq!(tiers("reviewer"), "standard/mid standard/mid best/top standard/mid standard/mid");
     assert_eq!((tiers("preflight"), tiers("final-reviewer")), ("fast/".into(), "best/".into()));
 }
+
+#[test]
+fn a_re_review_that_fails_or_says_something_else_is_no_pass() {
+    for (result, said) in [(r#"{"error": "busy"}"#, "neither `addressed`"), (r#"{"spec": "fail"}"#, "failed on spec")] {
+        let addressed = format!("echo '{result}' | sed \"/spec/s/{{/{{\\\"addressed\\\": $(items), /\"");
+        let agent = format!(
+            "case $SDD_ROLE in reviewer) {FAILS} ;; re-reviewer) reply \"$({addressed})\" ;; arbiter) rule block ;; esac"
+        );
+        let sandbox = one_task("", &agent);
+        sandbox.sdd(&["run", PLAN]).expect(3).says(said);
+        assert_eq!(sandbox.on_branch("1.txt"), None);
+    }
+}
+
+#[test]
+fn what_comes_with_done_is_a_concern_and_goes_beside_a_file_of_the_user_s() {
+    let done = r#"{"status": "DONE", "question": "Is UTC right?", "blocker": "None.", "needs_files": ["x.txt"]}"#;
+    let sandbox = one_task("", &format!("case $SDD_ROLE in implementer) work; reply '{done}' ;; esac"));
+    sandbox.commit_file("docs/feature-concerns.md", "Mine\n");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert!(sandbox.calls_of("reviewer")[0].prompt.contains("Is UTC right?"));
+    assert_eq!(sandbox.on_branch("docs/feature-concerns.md").unwrap(), "Mine\n");
+    let concerns = sandbox.on_branch("docs/feature-concerns-2.md").unwrap();
+    assert!(concerns.ends_with("\n\n- Is UTC right?\n- It wanted to change x.txt too.\n"), "{concerns}");
+}

@@ -36,6 +36,11 @@ pub fn html(runs: &[(&Run, RunState, &[Record])]) -> Result<String> {
     Ok(templates.render_str(include_str!("page.html"), Serde(&facts))? + "\n")
 }
 
+/// Whether [`html`] made this text.
+pub fn is_html(text: &str) -> bool {
+    text.starts_with("<!DOCTYPE html>") && text.contains(" - git sdd report</title>")
+}
+
 /// The sums, if there is more than one run.
 fn total<'a>(runs: impl ExactSizeIterator<Item = &'a Run> + Clone) -> Option<String> {
     let tasks: Vec<_> = runs.clone().flat_map(Run::planned).collect();

@@ -233,3 +233,12 @@ fn two_features_are_built_in_turn_and_finish_delivers_both() {
     sandbox.sdd(&["finish", "--linear"]).expect(0);
     assert!(["1.txt", "2.txt", "planned.txt", "b.txt"].iter().all(|file| sandbox.path(file).exists()));
 }
+
+#[test]
+fn the_feature_is_built_behind_the_test_command_that_the_run_was_given() {
+    let sandbox = asked("", "");
+    sandbox.sdd(&["run", "--test", "echo $SDD_PLAN >>$HOME/tested"]).expect(3);
+    answer(&sandbox, "needs-feature", "yes");
+    sandbox.sdd(&YES).expect(0);
+    assert!(sandbox.read(sandbox.home.join("tested")).contains("feature-a-cache.md"));
+}

@@ -123,3 +123,53 @@ fn a_plan_outside_the_checkout_is_read_only_when_it_is_named() {
     sandbox.sdd(&["run", "a.md", "../far.md"]).expect(0);
     assert_eq!(results(&sandbox, "sdd/far"), ["1", "4"]);
 }
+
+#[test]
+fn the_flags_hold_for_the_whole_queue() {
+    let sandbox = sandbox();
+    sandbox.write(sandbox.user_config(), sandbox.read(sandbox.user_config()).replace("agent = 'scripted'", ""));
+    let flags = ["--agent", "scripted", "--test", "ls ?.txt >$HOME/$NAME; true", "--env", "NAME=tested"];
+    sandbox.sdd(&[&ALL[..], &flags].concat()).expect(3);
+    for code in [3, 0] {
+        answer(&sandbox, "advance", "yes");
+        sandbox.sdd(&["run"]).expect(code);
+    }
+    assert_eq!(sandbox.read(sandbox.home.join("tested")), "1.txt\n2.txt\n3.txt\n");
+}
+
+#[test]
+fn the_next_plan_does_not_go_without_a_test_command_that_was_forgotten() {
+    let sandbox = sandbox();
+    sandbox.sdd(&[&ALL[..], &["--test", "true"]].concat()).expect(3);
+    sandbox.sh("rm -r .git/sdd/flags").expect(0);
+    sandbox.sdd(&["run", "--yes"]).expect(2).says("was tested with `true`");
+    assert_eq!(branches(&sandbox), ["sdd/a"]);
+}
+
+#[test]
+fn naming_the_next_plan_alone_still_builds_on_the_last() {
+    let sandbox = sandbox();
+    sandbox.sdd(&ALL).expect(3);
+    stays_paused(&sandbox, "paused-review", "advance", &[&["run", "b.md"]]);
+    answer(&sandbox, "advance", "yes");
+    sandbox.sdd(&["run", "b.md"]).expect(3);
+    assert_eq!(results(&sandbox, "sdd/b"), ["1", "2"]);
+}
+
+#[test]
+fn a_queue_whose_next_plan_is_gone_can_be_ended() {
+    let sandbox = sandbox();
+    sandbox.sdd(&ALL).expect(3);
+    answer(&sandbox, "advance", "yes");
+    sandbox.sh("rm b.md").expect(0);
+    sandbox.sdd(&["run"]).expect(2).says("the next plan, b.md, is gone");
+    answer(&sandbox, "advance", "no");
+    sandbox.sdd(&["run", "a.md"]).expect(0);
+}
+
+#[test]
+fn finish_with_nothing_to_do_names_the_run_that_is_not_merged() {
+    let sandbox = sandbox();
+    sandbox.sh("git sdd run a.md b.md --yes; git sdd finish --plan a").expect(0);
+    sandbox.sdd(&["finish"]).expect(0).says("sdd/b is not merged: git sdd finish --plan b");
+}

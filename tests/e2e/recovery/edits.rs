@@ -110,3 +110,41 @@ fn a_broken_edit_changes_nothing() {
     sandbox.sdd(&["run"]).expect(0);
     assert_eq!(implemented(&sandbox), ["1", "2", "2"]);
 }
+
+#[test]
+fn of_two_tasks_with_one_title_the_one_that_is_left_is_not_taken_for_the_landed_one() {
+    let tests = |id: &str, file: &str| task(id).title("Add tests").files(&[file]);
+    let sandbox = project(&[]);
+    write_plan(&sandbox, &[tests("1", "a.txt"), titled("2", "b").after(&["1"]), tests("3", "c.txt").after(&["2"])]);
+    held_at(&sandbox, "implementer:2", "").kill();
+    write_plan(&sandbox, &[titled("1", "b"), tests("2", "c.txt").after(&["1"])]);
+    sandbox.sdd(&["run"]).expect(0);
+    assert_eq!(sandbox.on_branch("c.txt").unwrap(), "task 2 round 0\n");
+}
+
+#[test]
+fn an_id_that_an_edit_has_given_to_another_task_steers_neither() {
+    let sandbox = project(&[]);
+    write_plan(&sandbox, &[titled("1", "a"), titled("2", "b").after(&["1"])]);
+    held_at(&sandbox, "implementer:1", "").kill();
+    write_plan(&sandbox, &[titled("1", "a"), titled("2", "new"), titled("3", "b")]);
+    sandbox.sdd(&["skip", "2"]).expect(2).says("task 2 is b in the run, and new in the edited plan");
+    sandbox.sdd(&["skip", "b"]).expect(0);
+    sandbox.sdd(&["run"]).expect(0);
+    assert_eq!((sandbox.on_branch("b.txt"), sandbox.on_branch("new.txt").is_some()), (None, true));
+}
+
+#[test]
+fn a_reworded_task_is_told_of_its_uncommitted_work() {
+    let sandbox = project(&chain(1));
+    sandbox.agent(
+        r#"case $SDD_ROLE in arbiter) rule ask ;; *) echo half >1.txt; reply '{"status": "NEEDS_CONTEXT"}' ;; esac"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sandbox.agent("");
+    sandbox.plan(&[task("1").text("In blue.")]);
+    sandbox.sdd(&["run"]).expect(0);
+    let prompt = &sandbox.calls_of("implementer")[1].prompt;
+    let commit = prompt.split_once("earlier text is in commit ").unwrap().1.split(';').next().unwrap();
+    assert_eq!(sandbox.git(&["show", &format!("{commit}:1.txt")]), "half");
+}

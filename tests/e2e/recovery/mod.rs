@@ -3,6 +3,7 @@
 mod branch;
 mod edits;
 mod ledger;
+mod reuse;
 mod stops;
 mod trailers;
 

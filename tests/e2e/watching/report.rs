@@ -54,3 +54,12 @@ fn several_plans_make_one_document_and_none_is_started() {
     sandbox.sdd(&["report", "docs/missing.md"]).expect(2);
     assert_eq!(sandbox.git(&["for-each-ref"]), refs);
 }
+
+#[test]
+fn the_page_replaces_an_earlier_one_and_no_other_file() {
+    let sandbox = finished();
+    let plan = sandbox.read(PLAN);
+    sandbox.sdd(&["report", "--html", PLAN]).expect(2).says("is not a report");
+    assert_eq!(sandbox.read(PLAN), plan);
+    sandbox.sh("git sdd report --html ../page; git sdd report --html ../page").expect(0);
+}

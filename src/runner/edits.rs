@@ -1,0 +1,72 @@
+//! The plan's file in the user's checkout, and whether it is an edit of the run's copy.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::locate;
+use crate::engine::{Event, Record, Run};
+use crate::git::{Repo, Sha};
+use crate::ledger::Ledger;
+use crate::plan::{self, Layout, Plan, clean_path, untick};
+use crate::plans;
+
+/// Tells one clone's copies from another's.
+pub(super) fn place(repo: &Repo) -> String {
+    Sha::of_place(repo.common_dir())
+}
+
+/// The plan's file, if that and not the run's copy is to be read.
+pub(super) fn file(
+    repo: &Repo,
+    (ledger, run): (&Ledger, &Run),
+    given: Option<&Path>,
+    warnings: &mut Vec<String>,
+) -> Result<Option<PathBuf>> {
+    let known_as = &run.opening.plan;
+    let given = given.filter(|path| locate::plan_path(repo, path).is_ok_and(|path| path == *known_as));
+    // A ledger may have been fetched, so a path from it is followed only inside the checkout.
+    let inside = clean_path(known_as, None).filter(|path| path == known_as && run.opening.stack.is_empty());
+    let path = given.map(Path::to_owned).or_else(|| inside.map(|path| repo.root().join(path)));
+    let Some(path) = path.filter(|path| path.is_file() && run.opening.goal.is_none()) else { return Ok(None) };
+    let Ok(text) = plans::read(&path) else { return Ok(Some(path)) };
+    if run.opening.origin.is_some() && repo.current_branch()? != run.opening.origin {
+        if !is_alike(&text, &run.copy.source) {
+            let origin = run.opening.origin.as_deref().unwrap_or_default();
+            warnings.push(format!(
+                "{known_as} differs from the run's copy, which stays: edits count only on the branch {origin}"
+            ));
+        }
+        return Ok(None);
+    }
+    // A copy that was made in another clone is later than any text that the run has had before.
+    if run.copy.place != place(repo) {
+        let at_start = repo.read_text(run.opening.start, known_as).ok().flatten().map(|(_, text)| text);
+        let had = |record: &Record| matches!(&record.event, Event::Copied(copy) if is_alike(&text, &copy.source));
+        let is_older = !is_alike(&text, &run.copy.source) && ledger.records()?.iter().any(had);
+        if is_older {
+            warnings.push(format!("{known_as} is older than the run's copy, which was edited elsewhere and stays"));
+        }
+        if is_older || at_start.is_some_and(|start| text.lines().eq(start.lines())) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(path))
+}
+
+fn is_alike(one: &str, other: &str) -> bool {
+    one == other || untick(one).lines().eq(untick(other).lines())
+}
+
+/// The plan as the next runner will take it, if that is not as the run has it.
+pub fn pending(repo: &Repo, ledger: &Ledger, run: &Run) -> Option<Plan> {
+    let text = plans::read(&file(repo, (ledger, run), None, &mut Vec::new()).ok()??).ok()?;
+    (!is_alike(&text, &run.copy.source)).then(|| plan::parse(&text, &Layout::default()).ok())?
+}
+
+/// For a command that goes by the ledger alone.
+pub fn warning(repo: &Repo, ledger: &Ledger, run: &Run) -> Option<String> {
+    let plan = &run.opening.plan;
+    pending(repo, ledger, run)
+        .map(|_| format!("{plan} has edits that the run has not had; `git sdd run {plan}` takes them in"))
+}
