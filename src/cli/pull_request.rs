@@ -35,8 +35,10 @@ impl PullRequest {
 
     /// Returns the pull request's address. One that the run has open is brought up to date by the push.
     pub fn open(self, repo: &Repo, run: &Run) -> Result<String> {
-        repo.push_branch(&self.remote, run.tip, &run.branch())?;
-        if let Some((_, url)) = run.pull_request().filter(|_| !self.is_closed(repo, run)) {
+        let closed = run.pull_request().filter(|_| self.is_closed(repo, run)).map(|(pushed, _)| pushed);
+        // Once it is squashed, the run branch starts anew, and no longer holds what was pushed.
+        repo.push_branch(&self.remote, run.tip, &run.branch(), closed)?;
+        if let Some((_, url)) = run.pull_request().filter(|_| closed.is_none()) {
             return Ok(url.into());
         }
         let mut body = tempfile::tempfile()?;

@@ -58,8 +58,12 @@ pub fn run(args: Args) -> Result<Exit> {
     let (prospect, rest) = if prospects.len() == 1 {
         (from_the_bottom(&workspace, through_its_queue(&workspace, prospects.remove(0))?)?, Vec::new())
     } else {
-        let (turn, rest) = queue::line_up(&workspace, prospects)?;
-        (of_file(&args.plans[turn])?, rest)
+        let (turn, mut rest) = queue::line_up(&workspace, prospects)?;
+        let first = of_file(&args.plans[turn])?;
+        let plan = first.journal.run().opening.plan.clone();
+        let prospect = through_its_queue(&workspace, first)?;
+        rest.splice(0..0, (prospect.journal.run().opening.plan != plan).then_some(plan));
+        (prospect, rest)
     };
     let conductor = Conductor { workspace, view: &args.view, yes: args.yes, given: &args.plans, spec };
     let mut session = conductor.open(prospect)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::target::{self, Which};
 use crate::engine::kinship::identity;
-use crate::engine::{Journal, Key, Run, steer};
+use crate::engine::{Event, Journal, Key, Run, steer};
 use crate::error::{Exit, bad_input};
 use crate::git::{Repo, Worktree};
 use crate::guard::install::OWN_GIT_DIR;
@@ -14,7 +14,7 @@ use crate::ledger::Ledger;
 use crate::ledger::lock::is_live;
 use crate::plan::clean_path;
 use crate::runner::slot::Slot;
-use crate::runner::{edits, locate, pool};
+use crate::runner::{edits, locate, pool, stack};
 use crate::ui::out;
 use crate::ui::story::{describe, is_news, subject};
 use crate::ui::text::{hanging, one_line, word};
@@ -125,10 +125,14 @@ fn change(
 ) -> Result<Exit> {
     refuse_agents(&repo)?;
     let (writing, _) = ledger.begin_turn(&mut journal)?;
+    let before = stack::awaited(journal.run()).next().is_some().then(|| journal.run().clone());
     decide(&repo, &mut journal)?;
     let records = ledger.store(&writing, &mut journal)?;
     drop(writing);
     let run = journal.run();
+    for record in records.iter().filter(|record| matches!(record.event, Event::Skipped { .. })) {
+        before.iter().try_for_each(|before| stack::give_up(&repo, before, Some(record.key)))?;
+    }
     for record in records.iter().filter(|record| is_news(&record.event)) {
         out::print(&format!("{}: {}\n", one_line(&subject(run, record.key)), hanging(&describe(run, record), 4)))?;
     }

@@ -174,6 +174,10 @@ pub enum Event {
     Retried {
         rounds: u32,
     },
+    /// From here it builds on this task too.
+    Stacked {
+        on: Key,
+    },
     /// The task begins again; its work so far stays under a ref.
     Restarted {
         reason: String,

@@ -15,7 +15,14 @@ pub fn identity(title: &str) -> String {
 pub(super) fn substance(task: &plan::Task) -> Vec<String> {
     let text = untick(&task.text);
     let lines = text.lines().skip(1).map(plan::before_dependencies);
-    lines.flat_map(str::split_whitespace).map(str::to_owned).collect()
+    let words: Vec<_> = lines.flat_map(str::split_whitespace).collect();
+    let (own, befores) = (format!("{}.", task.id), std::iter::once("").chain(words.iter().copied()));
+    let is_number = |word: &str, before: &str| {
+        let word = word.trim_start_matches(['*', '(']);
+        let counts = plan::is_counted(before.trim_start_matches(['*', '(']));
+        word.starts_with(&own) || (counts && word.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    words.iter().zip(befores).filter(|(word, before)| !is_number(word, before)).map(|(&word, _)| word.into()).collect()
 }
 
 /// For each task of the plan, the key of the run's task of that title, or a new one. `old` are the texts before an edit.
@@ -54,13 +61,20 @@ pub(super) fn keys(run: &Run, plan: &Plan, old: &HashMap<Key, &plan::Task>) -> V
     (0..plan.tasks.len()).filter_map(|index| found.get(&index).copied().or_else(|| unused.next())).collect()
 }
 
-/// The titles in `old` whose work `new` does not ask for as it was. People write each new plan over the last.
+/// Whether `new` is a plan of its own, and no edit of `old`. People write each new plan over the last.
+pub fn is_another(old: &Plan, new: &Plan) -> bool {
+    let [olds, news] =
+        [old, new].map(|plan| plan.tasks.iter().map(|task| identity(&task.title)).collect::<HashSet<_>>());
+    let kept = olds.intersection(&news).count();
+    let has_lost = if old.title == new.title { 2 * kept <= olds.len() } else { kept < olds.len() };
+    has_lost && !new.tasks.iter().any(|task| task.ticked) && (old.title != new.title || kept < news.len())
+}
+
+/// The titles whose work `new` asks for in other words than `old` did, or as a part of another plan.
 pub fn outdated(old: &Plan, new: &Plan) -> HashSet<String> {
-    let title = |task: &plan::Task| identity(&task.title);
-    let titles: HashSet<_> = new.tasks.iter().map(title).collect();
-    let is_another = old.title != new.title && old.tasks.iter().any(|task| !titles.contains(&title(task)));
+    let (title, is_another) = (|task: &plan::Task| identity(&task.title), is_another(old, new));
     let words: HashSet<_> = old.tasks.iter().map(|task| (title(task), substance(task))).collect();
     let stands = |task: &&plan::Task| task.ticked || (!is_another && words.contains(&(title(task), substance(task))));
     let standing: HashSet<_> = new.tasks.iter().filter(stands).map(title).collect();
-    old.tasks.iter().map(title).filter(|title| !standing.contains(title)).collect()
+    new.tasks.iter().map(title).filter(|title| !standing.contains(title)).collect()
 }

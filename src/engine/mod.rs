@@ -3,6 +3,7 @@
 mod admission;
 mod errand;
 pub mod event;
+mod held;
 pub mod item;
 pub mod job;
 mod journal;
@@ -41,8 +42,8 @@ pub struct Engine {
     /// The tasks that have yet to start, in the order to try them, as of a revision of the run.
     /// Beside each is the run's progress when it was last found to be distant.
     waiting: (Option<u32>, Vec<(Key, Option<u32>)>),
-    /// Tasks whose dependencies' heads do not merge, and the tip at which that was found.
-    unmergeable: BTreeMap<Key, crate::git::Sha>,
+    /// Tasks whose dependencies' heads do not merge, with those heads.
+    unmergeable: BTreeMap<Key, job::Ground>,
     train: Vec<train::Car>,
     limits: limits::Limits,
     prepared: bool,

@@ -27,7 +27,7 @@ impl Engine {
                     self.drive(key);
                 }
             }
-            (Job::Base { ground, .. }, Outcome::Conflict { .. }) => drop(self.unmergeable.insert(key, ground.tip)),
+            (Job::Base { ground, .. }, Outcome::Conflict { .. }) => drop(self.unmergeable.insert(key, ground)),
             (Job::Call(call), Outcome::Called(reply)) => self.take_reply(key, Some(&call), *reply, current),
             (_, Outcome::Called(reply)) => self.take_reply(key, None, *reply, current),
             (_, Outcome::CaughtUp { base, head, content, conflicts }) if current => {
@@ -126,7 +126,7 @@ impl Engine {
 
     /// Whether a program reports its usage, or opencode knows a model's price, shows only once work has been done.
     fn check_metered(&mut self, agent: &str, called: &Called) {
-        let (config, mut usage) = (&self.settings.config, self.run().usage);
+        let (config, mut usage) = (&self.settings.config, self.run().writers_usage);
         usage += called.usage;
         let (budget, measure) = match (config.budget_usd, config.budget_tokens) {
             _ if !called.role.writes() || called.end != CallEnd::Responded => return,
@@ -142,7 +142,6 @@ impl Engine {
         if test.passed || !current {
             return;
         }
-        let claims_red = key != Key::WHOLE && self.run()[key].in_hand().is_some_and(|attempt| attempt.claims_red());
         match test.purpose {
             Purpose::Baseline => {
                 let text = format!(
@@ -151,7 +150,9 @@ impl Engine {
                 );
                 self.journal.ask(key, Topic::Baseline, text, Vec::new());
             }
-            Purpose::Task if claims_red => self.journal.record(key, Event::Proven { head: test.commit, red: true }),
+            Purpose::Task if self.run()[key].may_be_red() => {
+                self.journal.record(key, Event::Proven { head: test.commit, red: true })
+            }
             Purpose::Task => {
                 self.journal.raise(key, Item::new(Kind::Tests, "The tests fail."));
                 // The fault may lie in the unlanded work that it started on, and be mended there by now.

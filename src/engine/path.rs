@@ -179,7 +179,7 @@ impl Path<'_> {
 
     /// The next fix round, if one is left.
     fn round(&self) -> Option<Step> {
-        let goal = self.run.opening.goal.as_ref();
+        let goal = self.run.opening.goal.as_ref().filter(|_| self.task.import.is_none());
         let cap = match goal {
             _ if self.task.key() == Key::WHOLE => 1,
             Some(goal) => goal.max.saturating_sub(1),

@@ -93,6 +93,9 @@ pub fn adopt(journal: &mut Journal, copy: PlanCopy, plan: &Plan, old: Option<&Pl
     if edited && journal.run().question_about(Topic::Preflight).is_some() {
         journal.withdraw(Key::WHOLE, "the plan was edited");
     }
+    if edited {
+        journal.reconsider_held();
+    }
     if copy != journal.run().copy {
         journal.record(Key::WHOLE, Event::Copied(copy));
     }
@@ -115,6 +118,7 @@ pub fn landed(journal: &mut Journal, Landing { key, commit, base, head }: Landin
         reopen_final_review(journal);
     }
     journal.record(key, Event::Landed { commit, base, head, test });
+    journal.reconsider_held();
 }
 
 /// New work gets a new final review, which is shown what the last one left open.
@@ -130,6 +134,7 @@ fn reopen_final_review(journal: &mut Journal) {
 
 /// Has the work in hand take in the user's commits before its next implementer: they may be what it lacked.
 pub fn outrun(journal: &mut Journal) {
+    journal.reconsider_held();
     let run = journal.run();
     let is_with_agents = |key: &Key| run[*key].in_hand().is_some_and(|attempt| !attempt.by_hand && !attempt.behind);
     let closing = (!run.is_complete()).then_some(Key::WHOLE);

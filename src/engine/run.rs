@@ -54,6 +54,8 @@ pub struct Run {
     pub budget_usd: Option<f64>,
     pub budget_tokens: Option<u64>,
     pub usage: Usage,
+    /// The implementers' part of that.
+    pub(super) writers_usage: Usage,
     pub queue: Vec<String>,
     pub advanced: bool,
     /// All that has landed has been through the last checks.
@@ -127,6 +129,7 @@ impl Run {
             budget_usd: None,
             budget_tokens: None,
             usage: Usage::default(),
+            writers_usage: Usage::default(),
             queue: Vec::new(),
             advanced: false,
             completed: false,
@@ -160,6 +163,7 @@ impl Run {
                         .all(|def| def.key != Key::WHOLE && within(&def.needs, count) && within(&def.after, count))
             }
             Event::Started { on: keys, .. } | Event::Preflighted { design: keys, .. } => within(keys, known),
+            Event::Stacked { on } => within(&[*on], known),
             Event::Feature { feature: Some(feature) } => within(feature.import.as_slice(), known),
             _ => true,
         };
@@ -202,7 +206,10 @@ impl Run {
                 (self.budget_usd, self.budget_tokens) = (usd.or(self.budget_usd), tokens.or(self.budget_tokens));
             }
             Event::Started { .. } => self.pristine = false,
-            Event::Called(called) => self.usage += called.usage,
+            Event::Called(called) => {
+                self.usage += called.usage;
+                self.writers_usage += if called.role.writes() { called.usage } else { Usage::default() };
+            }
             Event::Reported { .. } | Event::Retried { .. } => self.fresh = None,
             Event::Raised { .. } => self.items_raised += 1,
             Event::Tested(test) => self.remember(test),

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::event::{Called, Calling, Event, Key, Millis, Purpose};
-use super::item::{By, Kind, Settlement, Topic};
+use super::item::{By, Kind, Settlement, Topic, Tracked};
 use super::job::{Call, Ground, Job, Test};
 use super::path::{Step, step};
 use super::ready::{self, Readiness};
+use super::task::Task;
 use super::{Busy, Engine, Stop, Turn, rulings};
 use crate::plan::overlap;
 use crate::protocol::{Matter, Role};
@@ -53,7 +54,7 @@ impl Engine {
         if self.settings.only.is_none() {
             self.start_tasks();
             self.close_run();
-            self.ask_about_held();
+            self.settle_held();
         }
     }
 
@@ -133,15 +134,23 @@ impl Engine {
         }
     }
 
-    /// Whether a file granted to this task is being changed by one that will land without its help.
+    /// Whether a file that this task was granted, or conflicts in, is being changed by one that will land without its help.
     /// Waiting for that spares a conflict, and cannot deadlock.
     fn awaits_holder(&self, key: Key) -> bool {
         let run = self.run();
+        let clashes = |task: &Task, is_wanted: fn(&Tracked) -> bool| -> Vec<String> {
+            let conflicts =
+                task.items.iter().filter(|tracked| tracked.item.kind == Kind::Conflict && is_wanted(tracked));
+            conflicts.flat_map(|tracked| tracked.item.files.clone()).collect()
+        };
+        let open = clashes(&run[key], |tracked| tracked.ruling.is_none());
         let holds = |&other: &Key| {
             let task = &run[other];
             let waits = |step| matches!(step, Step::Paused | Step::ByHand | Step::Held | Step::CatchUp);
             let moving = self.busy.contains_key(&other) || !step(run, &self.settings, other).is_none_or(waits);
-            let shares = overlap(&run[key].granted, &task.def.scope) || overlap(&run[key].granted, &task.granted);
+            let shares = overlap(&run[key].granted, &task.def.scope)
+                || overlap(&run[key].granted, &task.granted)
+                || clashes(task, |_| true).iter().any(|path| open.contains(path));
             other != key && shares && moving && run.foundations(other).is_empty()
         };
         self.in_play().iter().any(holds)
@@ -153,7 +162,7 @@ impl Engine {
     }
 
     /// The run branch, with those of these tasks and of the ones under them that have not landed.
-    fn ground(&self, on: &[Key]) -> Ground {
+    pub(super) fn ground(&self, on: &[Key]) -> Ground {
         let run = self.run();
         let unlanded = on.iter().filter(|&&key| !run[key].is_landed());
         let below: BTreeSet<_> = unlanded.flat_map(|&key| run.foundations(key).into_iter().chain([key])).collect();
@@ -204,7 +213,7 @@ impl Engine {
                 );
                 self.journal.ask(key, Topic::Blocked, text, Vec::new());
             }
-            Readiness::Go(on) if on.is_empty() || self.unmergeable.get(&key) != Some(&run.tip) => {
+            Readiness::Go(on) if on.is_empty() || self.unmergeable.get(&key) != Some(&self.ground(&on)) => {
                 if !self.admits(key, Role::Implementer) {
                     return;
                 }
@@ -216,27 +225,6 @@ impl Engine {
                 }
             }
             _ => {}
-        }
-    }
-
-    /// With nothing left to wait for, a task that is red on purpose will never land.
-    fn ask_about_held(&mut self) {
-        let run = self.run();
-        let by_hand = |&key: &Key| step(run, &self.settings, key) == Some(Step::ByHand) || run[key].feature.is_some();
-        let waits = self.has_jobs() || self.turn.wake.is_some() || self.occupied.is_some() || !run.questions.is_empty();
-        if waits || run.active.iter().any(by_hand) {
-            return;
-        }
-        let held: Vec<_> = run.active.iter().copied().filter(|&key| ready::is_held(run, &self.settings, key)).collect();
-        // What makes its tests pass may have landed beside it.
-        let is_behind = |&key: &Key| {
-            run.foundations(key).is_empty() && run[key].in_hand().is_some_and(|attempt| attempt.base != run.tip)
-        };
-        if let Some(key) = held.iter().copied().find(is_behind) {
-            self.catch_up(key);
-        } else if let Some(key) = held.into_iter().max_by_key(|&key| run[key].def.wave) {
-            let text = "This task leaves a test failing on purpose, and no later task makes it pass.".into();
-            self.journal.ask(key, Topic::Blocked, text, Vec::new());
         }
     }
 

@@ -102,6 +102,7 @@ pub fn retry(journal: &mut Journal, key: Key, words: &str) -> Result<()> {
     match (&task.end, question) {
         (Some(End::Skipped(_)), _) if task.import.is_none() => {
             journal.record(key, Event::Restarted { reason: "the user asked to run it after all".into() });
+            journal.reconsider_held();
             // Those that were asked about it can wait for it again.
             let asked =
                 journal.run().planned().filter(|other| other.attempt.is_none() && other.def.needs.contains(&key));
@@ -173,6 +174,14 @@ pub fn skip(journal: &mut Journal, key: Key, words: &str) -> Result<()> {
     }
     leave_out(journal, key, words);
     Ok(())
+}
+
+/// Ends a fast-follow that no task waits for any more.
+pub fn give_up(journal: &mut Journal) {
+    let left: Vec<_> =
+        journal.run().all()[1..].iter().filter(|task| task.end.is_none()).map(|task| task.key()).collect();
+    left.into_iter().for_each(|key| leave_out(journal, key, "the task that needed the feature was skipped"));
+    journal.record(Key::WHOLE, Event::Waived { gate: Gate::FinalReview });
 }
 
 fn leave_out(journal: &mut Journal, key: Key, words: &str) {

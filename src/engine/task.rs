@@ -165,7 +165,9 @@ impl Attempt {
 
     fn apply(&mut self, event: &Event, told: usize) {
         match event {
-            Event::Claimed => (self.by_hand, self.due) = (true, true),
+            // A person hands in the whole task, whatever it was split into.
+            Event::Claimed => (self.by_hand, self.due, self.steps_done) = (true, true, self.steps.len()),
+            Event::Stacked { on } => self.on.push(*on),
             Event::Called(called) if called.role.writes() => match called.end {
                 CallEnd::Responded => self.resume = called.resume.clone(),
                 CallEnd::SessionLost => self.resume = None,
@@ -232,6 +234,11 @@ impl Task {
     /// Started and not ended.
     pub fn in_hand(&self) -> Option<&Attempt> {
         self.attempt.as_ref().filter(|_| self.end.is_none())
+    }
+
+    /// Only one of the plan's own tasks can be meant to leave a test failing.
+    pub fn may_be_red(&self) -> bool {
+        self.key() != Key::WHOLE && self.import.is_none() && self.in_hand().is_some_and(Attempt::claims_red)
     }
 
     /// The commit that holds all of the work in hand, if there is any.

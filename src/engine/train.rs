@@ -98,7 +98,13 @@ impl Engine {
         if self.busy.contains_key(&car.key) {
             return;
         }
-        match self.settings.test(self.run()).filter(|test| !self.run().has_passed(test, *content)) {
+        let run = self.run();
+        // A goal may be to make the tests pass, and a feature that it waits for cannot do that for it.
+        let serves_goal = run.opening.goal.is_some() && run[car.key].import.is_some_and(|import| !import.upstream);
+        let is_due = |test: &&str| {
+            !run.has_passed(test, *content) && (!serves_goal || self.settings.stand_in || run.has_ever_passed(test))
+        };
+        match self.settings.test(run).filter(is_due) {
             Some(command) => self.test(car.key, Test { purpose: Purpose::Merged, commit, command: command.into() }),
             None if position == 0 && self.branch_is_free() => {
                 self.launch(car.key, Job::Land { from: car.onto, landings: landings.clone() });
@@ -120,7 +126,7 @@ impl Engine {
         self.train.clear();
         let task = &self.run()[key];
         let Some(attempt) = task.in_hand() else { return };
-        if item.kind == Kind::Tests && attempt.claims_red() && key != Key::WHOLE {
+        if item.kind == Kind::Tests && task.may_be_red() {
             return self.journal.record(key, Event::Proven { head: attempt.head, red: true });
         }
         // Whoever settles a conflict has to write the files that it is in.

@@ -56,8 +56,15 @@ impl Repo {
     }
 
     /// Pushes `commit` as `branch`, through the user's hooks and on their terminal, where git may ask for a password.
-    pub fn push_branch(&self, remote: &str, commit: Sha, branch: &str) -> Result<()> {
-        let git = self.users_git(&self.root, &["push", "--", remote, &format!("{commit}:refs/heads/{branch}")]);
+    /// The remote's branch is overwritten only if it is still at `spent`.
+    pub fn push_branch(&self, remote: &str, commit: Sha, branch: &str, spent: Option<Sha>) -> Result<()> {
+        let (name, mut git) = (format!("refs/heads/{branch}"), self.users_git(&self.root, &["push"]));
+        if let Some(spent) = spent
+            && self.users_git(&self.root, &["ls-remote", "--", remote, &name]).text()?.starts_with(&spent.to_string())
+        {
+            git = git.arg(format!("--force-with-lease={name}:{spent}"));
+        }
+        let git = git.arg("--").arg(remote).arg(format!("{commit}:{name}"));
         ensure!(git.show()?.success(), "cannot push {branch} to {remote}; git has said why");
         Ok(())
     }

@@ -8,18 +8,29 @@ use anyhow::Result;
 use git2::ObjectFormat;
 
 use super::Worktree;
-use super::command::fields;
+use super::command::{fields, lossy};
 
 impl Worktree {
-    /// Clears `assume-unchanged` and `skip-worktree`, which would otherwise outlast the task that set them.
-    pub fn unhide(&self) -> Result<()> {
+    /// The marked entries, each as `git ls-files -v` lists it.
+    fn marked(&self) -> Result<Vec<Vec<u8>>> {
         let id_bytes = if self.repo.format == ObjectFormat::Sha1 { 20 } else { 32 };
         if fs::read(self.git_dir.join("index")).ok().is_none_or(|index| is_plain(&index, id_bytes) == Some(true)) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let listed = self.git(&["ls-files", "-v", "-z"]).bytes()?;
+        Ok(fields(&listed).filter(|entry| entry[0] == b'S' || entry[0].is_ascii_lowercase()).map(Vec::from).collect())
+    }
+
+    pub fn hidden(&self) -> Result<Vec<String>> {
+        Ok(self.marked()?.iter().map(|entry| lossy(&entry[2..])).collect())
+    }
+
+    /// Clears `assume-unchanged` and `skip-worktree`, which would otherwise outlast the task that set them.
+    pub fn unhide(&self, stays: impl Fn(&str) -> bool) -> Result<()> {
+        let mut entries = self.marked()?;
+        entries.retain(|entry| !stays(&lossy(&entry[2..])));
         let marked = |has_mark: fn(&u8) -> bool| -> Vec<_> {
-            fields(&listed).filter(|entry| has_mark(&entry[0])).map(|entry| &entry[2..]).collect()
+            entries.iter().filter(|entry| has_mark(&entry[0])).map(|entry| &entry[2..]).collect()
         };
         let (assumed, skipped) = (marked(u8::is_ascii_lowercase), marked(|tag| tag.eq_ignore_ascii_case(&b'S')));
         if !skipped.is_empty() {

@@ -124,7 +124,6 @@ impl Worktree {
     }
 
     pub fn survey(&self, shallow: bool) -> Result<Survey> {
-        self.unhide()?;
         let untracked = if shallow { "--untracked-files=normal" } else { "--untracked-files=all" };
         let args = [
             "status",
@@ -152,6 +151,12 @@ impl Worktree {
         Ok(survey)
     }
 
+    /// The outermost untracked folders that git does not ignore, the empty ones too.
+    pub fn untracked_folders(&self) -> Result<Vec<String>> {
+        let listed = self.git(&["ls-files", "-z", "--others", "--directory", "--exclude-standard"]).bytes()?;
+        Ok(fields(&listed).filter(|path| path.ends_with(b"/")).map(lossy).collect())
+    }
+
     /// Stages these paths as they are on disk, and returns the index's tree.
     pub fn snapshot(&self, paths: &[Vec<u8>]) -> Result<Sha> {
         let args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
@@ -161,7 +166,6 @@ impl Worktree {
 
     /// Makes HEAD, the index and the tracked files those of `commit`.
     pub fn check_out(&self, commit: Sha) -> Result<()> {
-        self.unhide()?;
         let args = ["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"];
         insist(&self.path, || self.git(&args).sha(commit).arg("--").run())
     }

@@ -143,12 +143,14 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
     head.map_or(Ok(None), |(guard, new)| check_head(&repo, &guard, new))
 }
 
-/// `git checkout` changes the files before it asks to move HEAD. If it has not, this changes nothing.
+/// `git checkout` changes the files before it asks to move HEAD. `git branch` asks the same, and has not.
 fn switch_back(target: Sha) -> Result<()> {
     let repo = Arc::new(Repo::here()?);
     let name = repo.git_dir().file_name().unwrap_or_default().to_string_lossy();
     let head = repo.head()?;
-    Worktree::find(&repo, &name).filter(|_| target != head).map_or(Ok(()), |worktree| worktree.switch(target, head))
+    let (changes, unlike) = (repo.changes(head, target)?, repo.staged_since(target)?);
+    let has_switched = !changes.is_empty() && !changes.iter().any(|change| unlike.contains(&change.path()));
+    Worktree::find(&repo, &name).filter(|_| has_switched).map_or(Ok(()), |worktree| worktree.switch(target, head))
 }
 
 fn refuse_ref(name: &str) -> String {

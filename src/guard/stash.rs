@@ -53,7 +53,9 @@ fn append(file: &Path, entry: Sha) -> Result<()> {
 }
 
 /// Undoes what was done to the stash from this worktree. `save` keeps an entry under a ref.
-pub fn give_back(repo: &Repo, git_dir: &Path, save: impl Fn(Sha) -> Result<Sha>) -> Result<()> {
+/// Returns what the user should hear of it.
+pub fn give_back(repo: &Repo, git_dir: &Path, save: impl Fn(Sha) -> Result<Sha>) -> Result<Vec<String>> {
+    let mut news = Vec::new();
     for (file, is_certain) in [(AT_REFUSAL, true), (AT_START, false)] {
         let Ok(listed) = fs::read_to_string(git_dir.join(file)) else { continue };
         let mut present = repo.stashes()?;
@@ -65,14 +67,21 @@ pub fn give_back(repo: &Repo, git_dir: &Path, save: impl Fn(Sha) -> Result<Sha>)
             if is_certain {
                 let _turn = take_turn(repo)?;
                 repo.store_stash(entry)?;
+                news.push(format!(
+                    "it took your stash entry {}, which is back; look for its changes in the task's diff",
+                    entry.short()
+                ));
             } else {
-                save(entry)?;
+                news.push(format!(
+                    "a stash entry went during the call; if not by you: git stash store {}",
+                    save(entry)?
+                ));
             }
             present.push(entry);
         }
         fs::remove_file(git_dir.join(file))?;
     }
-    take_out(repo, git_dir, save)
+    take_out(repo, git_dir, save).map(|()| news)
 }
 
 fn is_borrowed(repo: &Repo, entry: Sha) -> bool {

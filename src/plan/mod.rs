@@ -19,7 +19,7 @@ pub use error::{CycleStep, PlanError};
 use graph::Waits;
 pub use graph::{Graph, order as topological_order};
 pub use path::is_inside;
-pub use read::{before_dependencies, fields, parse};
+pub use read::{before_dependencies, fields, is_counted, parse};
 pub use scope::{Matcher, Scope, clean_path, is_lockfile, lockfiles_of, overlap};
 use serde::Serialize;
 

@@ -95,29 +95,37 @@ fn record_landings(journal: &mut Journal, landings: Vec<(Sha, Trailers)>) {
 }
 
 /// For a run with no ledger: takes from trailers what has landed, on its branch or in what it starts from.
-/// Returns the branch's tip, if there is one.
-pub(super) fn recall(repo: &Repo, journal: &mut Journal, plan: Option<&Plan>) -> Result<Option<Sha>> {
+pub(super) fn recall(
+    repo: &Repo,
+    journal: &mut Journal,
+    plan: Option<&Plan>,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
     let (start, path) = (journal.run().opening.start, &journal.run().opening.plan);
     let branch = repo.find_ref(&names::branch(journal.run().name()))?;
-    let unmerged = branch.filter(|&tip| !repo.contains(start, tip).unwrap_or(false));
-    let tip = unmerged.unwrap_or(start);
+    let tip = branch.filter(|&tip| !repo.contains(start, tip).unwrap_or(false)).unwrap_or(start);
     let mut found = landings(repo, path, tip, None);
     if let Some(plan) = plan.filter(|_| !found.is_empty()) {
         let own: HashSet<_> = repo.first_parents_beyond(tip, start)?.iter().map(|commit| commit.sha).collect();
         let open: HashSet<_> =
             plan.tasks.iter().filter(|task| !task.ticked).map(|task| identity(&task.title)).collect();
         // A merged landing may be that of an earlier plan in the same file.
-        let is_outdated = |commit, title: String| {
-            let old = || plan::parse(&repo.read_text(commit, path).ok()??.1, &Layout::default()).ok();
-            open.contains(&title) && old().is_some_and(|old| kinship::outdated(&old, plan).contains(&title))
-        };
         found.retain(|(commit, trailers)| {
-            own.contains(commit)
-                || !trailers.task.as_ref().is_some_and(|(_, title)| is_outdated(*commit, identity(title)))
+            let title = trailers.task.as_ref().map(|(_, title)| title).filter(|title| open.contains(&identity(title)));
+            let Some(title) = title.filter(|_| !own.contains(commit)) else { return true };
+            let old = repo.read_text(*commit, path).ok().flatten();
+            let old = old.and_then(|(_, text)| plan::parse(&text, &Layout::default()).ok());
+            if old.is_none() {
+                let commit = commit.short();
+                warnings.push(format!(
+                    "\"{title}\" counts as landed in {commit}; if this task is another, change its title"
+                ));
+            }
+            !old.is_some_and(|old| kinship::outdated(&old, plan).contains(&identity(title)))
         });
     }
     record_landings(journal, found);
-    Ok(branch)
+    Ok(())
 }
 
 /// Records what happened to the branch behind the ledger's back: a landing without its note, commits, a rewrite.
@@ -167,6 +175,15 @@ pub(super) fn is_merged(repo: &Repo, run: &Run, head: Sha) -> bool {
     holds(run.tip)
         || run.deliveries.iter().any(|delivery| delivery.tip == run.tip && holds(delivery.commit))
         || has_changes(repo, &run.opening.plan, head, run.tip)
+        || squash_in(repo, run, head).is_some_and(|squash| has_changes(repo, &run.opening.plan, squash, run.tip))
+}
+
+/// The first commit of `head` that has one of the run's files as the run left it. Later ones may have changed them.
+fn squash_in(repo: &Repo, run: &Run, head: Sha) -> Option<Sha> {
+    let changes = repo.changes(run.start, run.tip).ok()?;
+    let sample = changes.iter().find(|change| change.path() != run.opening.plan)?;
+    let has_it = |commit: &Sha| repo.entry(*commit, &sample.path()).is_ok_and(|entry| entry == sample.new);
+    repo.first_parents_beyond(head, run.tip).ok()?.iter().rev().map(|commit| commit.sha).find(has_it)
 }
 
 /// Whether merging `other` into `tip` would change nothing but the plan.
@@ -179,7 +196,7 @@ fn has_changes(repo: &Repo, plan: &str, tip: Sha, other: Sha) -> bool {
 /// Makes sure that the branch exists, starts from the right commit and has the run's plan.
 pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, warnings: &mut Vec<String>) -> Result<()> {
     let name = journal.run().name().to_owned();
-    let branch = if wanted.new { recall(repo, journal, wanted.plan)? } else { repo.find_ref(&names::branch(&name))? };
+    let branch = repo.find_ref(&names::branch(&name))?;
     let run = journal.run();
     let head = repo.head()?;
     if run.is_complete() {
@@ -191,8 +208,7 @@ pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, war
     if let Some(reason) = occupied(repo, &name)? {
         return Err(needs_person(reason));
     }
-    let from_head = run.opening.follows.is_none() && run.opening.stack.is_empty();
-    let on_origin = from_head && repo.current_branch()? == run.opening.origin;
+    let on_origin = run.opening.stack.is_empty() && repo.current_branch()? == run.opening.origin;
     // Until a task starts, and again once the branch is merged, the run follows the user's HEAD. That takes what has
     // landed out of the final review, so it must have had one.
     let (start, bare) = match branch {
@@ -203,7 +219,7 @@ pub(super) fn establish(repo: &Repo, journal: &mut Journal, wanted: &Wanted, war
         _ if on_origin
             && head != run.start
             && run.active.is_empty()
-            && (run.pristine || (run.completed && is_merged(repo, run, head))) =>
+            && ((run.pristine && run.opening.follows.is_none()) || (run.completed && is_merged(repo, run, head))) =>
         {
             if !run.pristine && !repo.contains(head, run.tip)? {
                 // The ledger names these commits, and HEAD has only copies.

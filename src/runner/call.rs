@@ -192,8 +192,8 @@ fn ask(
         activity,
     };
     stash::remember(site.repo(), &worktree.git_dir).ok();
-    let reply = agent.call(&call, &site.supervisor)?;
-    site.defend_user(worktree);
+    let mut reply = agent.call(&call, &site.supervisor)?;
+    reply.denials.extend(site.defend_user(worktree));
     fs::remove_dir_all(&scratch).ok();
 
     let (end, response) = match reply.outcome {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::locate;
-use crate::engine::{Event, Record, Run};
+use super::{branch, locate};
+use crate::engine::{Event, Record, Run, kinship};
 use crate::git::{Repo, Sha};
 use crate::ledger::Ledger;
 use crate::plan::{self, Layout, Plan, clean_path, untick};
@@ -30,6 +30,9 @@ pub(super) fn file(
     let path = given.map(Path::to_owned).or_else(|| inside.map(|path| repo.root().join(path)));
     let Some(path) = path.filter(|path| path.is_file() && run.opening.goal.is_none()) else { return Ok(None) };
     let Ok(text) = plans::read(&path) else { return Ok(Some(path)) };
+    if is_next_plan(repo, run, &text) {
+        return Ok(None);
+    }
     if run.opening.origin.is_some() && repo.current_branch()? != run.opening.origin {
         if !is_alike(&text, &run.copy.source) {
             let origin = run.opening.origin.as_deref().unwrap_or_default();
@@ -52,6 +55,15 @@ pub(super) fn file(
         }
     }
     Ok(Some(path))
+}
+
+/// Whether the run is over and merged, and this text of its file is a plan for a run of its own.
+pub(super) fn is_next_plan(repo: &Repo, run: &Run, text: &str) -> bool {
+    let parse = |text| plan::parse(text, &Layout::default()).ok();
+    run.is_complete()
+        && !is_alike(text, &run.copy.source)
+        && parse(&run.copy.source).zip(parse(text)).is_some_and(|(old, new)| kinship::is_another(&old, &new))
+        && repo.head().is_ok_and(|head| branch::is_merged(repo, run, head))
 }
 
 fn is_alike(one: &str, other: &str) -> bool {

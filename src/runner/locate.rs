@@ -12,6 +12,9 @@ use crate::git::{Repo, SLOT_PREFIX, Worktree};
 use crate::ledger::{Ledger, names};
 use crate::trailers::Trailers;
 
+/// A name may be taken by a branch, or have been given up, so this many with no ledger do not end a search.
+const GAPS: usize = 12;
+
 /// How a run knows its plan: by its path in the repository, or by its absolute path if it lies outside.
 pub fn plan_path(repo: &Repo, path: &Path) -> Result<String> {
     let real = real_path(&in_checkout(repo, path)?)?;
@@ -48,25 +51,37 @@ fn candidates(plan: &str) -> impl Iterator<Item = String> {
         all.remove(0);
     }
     let last = all[all.len() - 1].clone();
-    all.into_iter().chain((2..10).map(move |number| format!("{last}-{number}"))).map(|name| names::slug(&name))
+    all.into_iter().chain((2..1_000).map(move |number| format!("{last}-{number}"))).map(|name| names::slug(&name))
 }
 
-/// The name of this plan's run, and its ledger if it has begun.
-pub fn run_of(repo: &Arc<Repo>, plan: &str) -> Result<(String, Option<(Ledger, Journal)>)> {
-    let mut free = None;
+/// The latest run of the plan at this path.
+pub fn run_of(repo: &Arc<Repo>, plan: &str) -> Result<Option<Found>> {
+    let (mut latest, mut gaps): (Option<Found>, _) = (None, 0);
     for name in candidates(plan) {
         let found = match Ledger::open(repo, &name) {
             Err(_) if Ledger::plan_of(repo, &name).is_some_and(|other| other != plan) => continue,
             found => found?,
         };
-        match found {
-            Some(found) if found.1.run().opening.plan == plan => return Ok((name, Some(found))),
-            None if free.is_none() && branch_is_free(repo, &name, plan)? => free = Some(name),
-            _ => {}
+        gaps += usize::from(found.is_none());
+        let ours = latest.into_iter().chain(found.filter(|(_, journal)| journal.run().opening.plan == plan));
+        latest = ours.max_by_key(|(_, journal)| journal.run().opened_at);
+        if gaps > GAPS + Path::new(plan).iter().count() {
+            break;
         }
     }
-    free.map(|name| (name, None))
-        .ok_or_else(|| bad_input(format!("every branch name for {plan} is taken; rename the plan")))
+    Ok(latest)
+}
+
+/// The name for a new run of this plan.
+pub fn free_name(repo: &Arc<Repo>, plan: &str) -> Result<String> {
+    let is_free = |name: &String| {
+        matches!(Ledger::open(repo, name), Ok(None)) && branch_is_free(repo, name, plan).unwrap_or(false)
+    };
+    // Of several runs of one file whose ledgers are gone, the last is the one to go on with.
+    let has_branch = |name: &String| repo.find_ref(&names::branch(name)).is_ok_and(|tip| tip.is_some());
+    let left = candidates(plan).take(GAPS).filter(has_branch).filter(is_free).last();
+    let name = left.or_else(|| candidates(plan).find(is_free));
+    name.ok_or_else(|| bad_input(format!("every branch name for {plan} is taken; rename the plan")))
 }
 
 /// A branch with no ledger is this plan's if its last commit of ours says so. Any other is not ours to move.
@@ -107,8 +122,8 @@ pub fn named(repo: &Arc<Repo>, plan: &Path) -> Result<Option<(Ledger, Journal)>>
     let name = plan.to_string_lossy();
     let name = name.strip_prefix("sdd/").unwrap_or(&name);
     match run_of(repo, &plan_path(repo, plan)?)? {
-        (_, None) if !plan.is_file() && names::slug(name) == name => Ledger::open(repo, name),
-        (_, found) => Ok(found),
+        None if !plan.is_file() && names::slug(name) == name => Ledger::open(repo, name),
+        found => Ok(found),
     }
 }
 

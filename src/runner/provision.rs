@@ -1,5 +1,6 @@
 //! What a worktree needs beyond its commit: submodules, the files of `.worktreeinclude`, and `setup`.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +27,10 @@ pub(super) struct Provisions {
     setup: Option<String>,
     /// What was put in that git does not ignore. It is nobody's work, and is not cleaned away.
     pub made: Vec<String>,
+    /// The empty folders that `setup` made, which git cleans away.
+    empty: Vec<PathBuf>,
+    /// The tracked files that `setup` has marked as unchanged, as it may do with local settings.
+    hidden: BTreeSet<String>,
     #[serde(skip)]
     included: bool,
 }
@@ -37,6 +42,10 @@ impl Provisions {
 
     pub fn covers(&self, path: &str) -> bool {
         self.made.iter().any(|made| made == path || (made.ends_with('/') && path.starts_with(made)))
+    }
+
+    pub fn hides(&self, path: &str) -> bool {
+        self.hidden.contains(path)
     }
 
     /// Supplies a clean worktree at `commit`. Returns why a submodule or `setup` failed, if one did.
@@ -52,7 +61,9 @@ impl Provisions {
         let changes = self.at.filter(|_| setup.is_some()).and_then(|at| repo.changes(at, commit).ok());
         let any = |wanted: &dyn Fn(&Change) -> bool| changes.as_ref().is_none_or(|changes| changes.iter().any(wanted));
         let lacking = submodules::update(worktree, &self.made)?;
-        let mut added = !std::mem::replace(&mut self.included, true) && include(site, &worktree.path)?;
+        let mut added = include(site, &worktree.path, std::mem::replace(&mut self.included, true))?;
+        // A task may have put a file in a folder's place.
+        self.empty.iter().for_each(|folder| drop(fs::create_dir_all(worktree.path.join(folder))));
         // Where a manifest has no lockfile, it is its own.
         let pins = |change: &Change| {
             let (path, absent) =
@@ -89,6 +100,9 @@ impl Provisions {
         }
         let folders = itemise(worktree, survey.folders)?;
         self.made = untracked.into_iter().chain(folders).chain(submodules::changed(worktree)?).collect();
+        self.hidden = worktree.hidden()?.into_iter().collect();
+        let folders = worktree.untracked_folders()?.into_iter().filter(|folder| !self.covers(folder));
+        self.empty = empty_folders(&worktree.path, folders.map(PathBuf::from).collect());
         Ok(())
     }
 
@@ -113,6 +127,21 @@ fn itemise(worktree: &Worktree, folders: Vec<String>) -> Result<Vec<String>> {
     Ok(folders.into_iter().flat_map(itemise).collect())
 }
 
+/// The empty ones among these folders and those nearest under them.
+fn empty_folders(root: &Path, mut next: VecDeque<PathBuf>) -> Vec<PathBuf> {
+    // An ignored folder of dependencies may lie under one.
+    const MOST: usize = 500;
+    let mut empty = Vec::new();
+    for _ in 0..MOST {
+        let Some(folder) = next.pop_front() else { break };
+        let entries: Vec<_> = fs::read_dir(root.join(&folder)).into_iter().flatten().flatten().collect();
+        let inside = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        next.extend(inside.map(|entry| folder.join(entry.file_name())));
+        empty.extend((entries.is_empty() && folder.to_str().is_some()).then_some(folder));
+    }
+    empty
+}
+
 fn run_setup(site: &Site, worktree: &Worktree, slot: u32, command: &str, cancel: &Cancel) -> Result<Option<String>> {
     let log = site.log(Key::WHOLE, &format!("setup-{slot}.log"))?;
     let shell = Shell {
@@ -128,23 +157,26 @@ fn run_setup(site: &Site, worktree: &Worktree, slot: u32, command: &str, cancel:
     Ok((ended != Ended::Exited(0)).then(|| format!("the setup command `{command}` {ended}:\n{}", output())))
 }
 
-/// Copies in the ignored files that `.worktreeinclude` names. Returns whether there are any.
-fn include(site: &Site, worktree: &Path) -> Result<bool> {
+/// Copies in the ignored files that `.worktreeinclude` names. Returns whether there were any to copy.
+/// `again`, it is only those that are gone: one that a task stops ignoring is taken out as a stray.
+fn include(site: &Site, worktree: &Path, again: bool) -> Result<bool> {
     let root = site.repo().root();
     let list = root.join(INCLUDE_LIST);
     if site.included.get().is_none() {
         let files: Vec<PathBuf> = if list.is_file() { site.repo().ignored_files_in(&list)? } else { Vec::new() };
         site.included.get_or_init(|| files);
     }
-    let files = site.included.get().map_or(&[][..], Vec::as_slice);
-    for file in files {
+    let is_at = |folder: &Path, file: &Path| folder.join(file).symlink_metadata().is_ok();
+    let files = site.included.get().into_iter().flatten();
+    let files: Vec<_> = files.filter(|file| !again || (!is_at(worktree, file) && is_at(root, file))).collect();
+    for file in &files {
         let (from, to) = (root.join(file), worktree.join(file));
-        copy(&from, &to).with_context(|| format!("cannot copy {} into a worktree", from.display()))?;
+        copy(root, &from, &to).with_context(|| format!("cannot copy {} into a worktree", from.display()))?;
     }
     Ok(!files.is_empty())
 }
 
-fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
+fn copy(root: &Path, from: &Path, to: &Path) -> std::io::Result<()> {
     let source = from.symlink_metadata()?;
     // The copy gets its source's time, so a file that either side has changed is copied again.
     if source.is_dir()
@@ -155,7 +187,12 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     fs::remove_file(to).ok();
     if source.is_symlink() {
-        return std::os::unix::fs::symlink(fs::read_link(from)?, to);
+        // A relative link that leaves the checkout would lead nowhere from a worktree.
+        let (link, folder) = (fs::read_link(from)?, from.parent().unwrap_or(root));
+        let target = folder.join(&link);
+        let leaves =
+            target.parent().and_then(|above| above.canonicalize().ok()).is_some_and(|it| !it.starts_with(root));
+        return std::os::unix::fs::symlink(if leaves { target } else { link }, to);
     }
     reflink_copy::reflink_or_copy(from, to)?;
     fs::File::open(to)?.set_modified(source.modified()?)

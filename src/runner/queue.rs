@@ -99,7 +99,7 @@ pub fn next(session: &mut Session, given: &[PathBuf], spec: Option<&Path>) -> Re
     let path = named.or(inside).ok_or_else(|| {
         bad_input(format!("the next plan, {plan}, is outside the checkout; name all plans again to go on"))
     })?;
-    if !path.is_file() && locate::run_of(repo, &plan)?.1.is_none() {
+    if !path.is_file() && locate::run_of(repo, &plan)?.is_none() {
         // The answer is taken back, so that the queue can be ended.
         session.decide(|journal| {
             journal.record(Key::WHOLE, Event::Queued { plans: journal.run().queue.clone() });

@@ -38,6 +38,8 @@ pub struct Prospect {
     pub layout: Layout,
     /// It has no ledger yet.
     pub new: bool,
+    /// Its plan has taken the place of a merged one, whose trailers say nothing of it.
+    succeeds: bool,
     pub warnings: Vec<String>,
 }
 
@@ -64,11 +66,15 @@ impl Prospect {
     pub fn of_file(workspace: &Workspace, path: &Path, spec: Option<&Path>, follows: Option<&Run>) -> Result<Prospect> {
         let repo = &workspace.repo;
         let (found, path) = (locate::named(repo, path)?, &locate::in_checkout(repo, path)?);
-        if let Some(found) = found {
+        let known_as = locate::plan_path(repo, path)?;
+        let is_over = |run: &Run| {
+            run.opening.plan == known_as && plans::read(path).is_ok_and(|text| edits::is_next_plan(repo, run, &text))
+        };
+        let succeeds = found.as_ref().is_some_and(|(_, journal)| is_over(journal.run()));
+        if let Some(found) = found.filter(|_| !succeeds) {
             return Prospect::of_run(workspace, found, spec, Some(path));
         }
-        let known_as = locate::plan_path(repo, path)?;
-        let (name, _) = locate::run_of(repo, &known_as)?;
+        let name = locate::free_name(repo, &known_as)?;
         let layout = repo.layout()?;
         let plan = plans::load(path, &layout)?;
         let mut opening = opening(repo, name, known_as)?;
@@ -77,7 +83,7 @@ impl Prospect {
         }
         let copy = copy_of(repo, &opening.plan, &plan, spec, None)?;
         let (ledger, journal) = Ledger::begin(repo, opening);
-        Ok(Prospect { ledger, journal, plan: Some(plan), copy, layout, new: true, warnings: Vec::new() })
+        Ok(Prospect { ledger, journal, plan: Some(plan), copy, layout, new: true, succeeds, warnings: Vec::new() })
     }
 
     /// A new run of a plan that lives in the ledger only, or of a goal if there is no `source`.
@@ -86,7 +92,7 @@ impl Prospect {
         let plan = source.map(|source| plan::parse(source, &layout)).transpose().map_err(bad_input)?;
         let copy = PlanCopy { source: source.unwrap_or_default().into(), ..PlanCopy::default() };
         let (ledger, journal) = Ledger::begin(&workspace.repo, opening);
-        Ok(Prospect { ledger, journal, plan, copy, layout, new: true, warnings: Vec::new() })
+        Ok(Prospect { ledger, journal, plan, copy, layout, new: true, succeeds: false, warnings: Vec::new() })
     }
 
     /// A run that has begun, with its plan as the user has since edited it. `given` is the path that the user named.
@@ -114,7 +120,7 @@ impl Prospect {
                 )
             }
         };
-        Ok(Prospect { ledger, journal, plan, copy, layout, new: false, warnings })
+        Ok(Prospect { ledger, journal, plan, copy, layout, new: false, succeeds: false, warnings })
     }
 
     /// Makes the plan the run's own, in the journal.
@@ -144,8 +150,8 @@ impl Prospect {
     /// The run as it would stand if it were started now.
     pub fn preview(mut self, workspace: &Workspace) -> Result<(Run, Option<Plan>)> {
         self.adopt(workspace)?;
-        if self.new {
-            branch::recall(&workspace.repo, &mut self.journal, self.plan.as_ref())?;
+        if self.new && !self.succeeds {
+            branch::recall(&workspace.repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
         }
         Ok((self.journal.into_run(), self.plan))
     }
@@ -170,6 +176,9 @@ impl Prospect {
             branch::reconcile(repo, &mut self.journal)?;
         }
         self.adopt(workspace)?;
+        if self.new && !self.succeeds {
+            branch::recall(repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
+        }
         let state = branch::Wanted { new: self.new, edited, plan: self.plan.as_ref() };
         branch::establish(repo, &mut self.journal, &state, &mut self.warnings)?;
         super::flags::keep(workspace, self.journal.run())?;

@@ -100,10 +100,11 @@ impl Site {
     }
 
     /// Comes after an agent or a test, either of which may have run a hook installer, or popped the stash.
-    pub(super) fn defend_user(&self, worktree: &Worktree) {
+    /// Returns what the user should hear of that.
+    pub(super) fn defend_user(&self, worktree: &Worktree) -> Vec<String> {
         // Git may have a file locked. That must not cost the job its result, and the next job tries again.
-        stash::give_back(self.repo(), &worktree.git_dir, |entry| self.save(entry)).ok();
         self.users_hooks.defend(self.repo(), &self.state_dir).ok();
+        stash::give_back(self.repo(), &worktree.git_dir, |entry| self.save(entry)).unwrap_or_default()
     }
 
     /// The slots in which `setup` is running.

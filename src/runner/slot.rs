@@ -124,6 +124,7 @@ impl Slot {
         let worktree = self.worktree.as_ref().context("the slot has no worktree")?;
         if before != State::Clean(commit) {
             let changes = if let State::Clean(from) = before { Some(site.repo().changes(from, commit)?) } else { None };
+            worktree.unhide(|path| self.provisions.hides(path))?;
             worktree.check_out(commit)?;
             if changes.is_none_or(|changes| changes.iter().any(uncovers)) {
                 worktree.clean(&self.provisions.made)?;
@@ -196,6 +197,8 @@ impl Slot {
     pub fn snapshot(&self, site: &Site, scope: Option<&crate::plan::Matcher>) -> Result<Snapshot> {
         let worktree = self.worktree()?;
         stash::give_back(site.repo(), &worktree.git_dir, |entry| site.save(entry))?;
+        worktree.unjam();
+        worktree.unhide(|path| self.provisions.hides(path) && !scope.is_some_and(|scope| scope.allows(path)))?;
         let wanted = |path: &str| {
             !self.provisions.covers(path) || (!path.ends_with('/') && scope.is_some_and(|scope| scope.allows(path)))
         };
@@ -260,7 +263,6 @@ pub(super) fn turn_at_worktrees(repo: &Repo) -> Result<Lock> {
 
 /// A worktree's HEAD and its `wanted` changes. No commit can hold a repository inside it, so that is moved aside.
 pub(super) fn changed_files(site: &Site, worktree: &Worktree, wanted: impl Fn(&str) -> bool) -> Result<Survey> {
-    worktree.unjam();
     let Survey { head, mut files, mut folders } = worktree.survey(false)?;
     files.retain(|path| wanted(&String::from_utf8_lossy(path)));
     folders.retain(|folder| wanted(folder));

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Workspace;
 use crate::engine::event::FeaturePlan;
-use crate::engine::{Journal, Key, Run, Settings};
+use crate::engine::{Journal, Key, Run, Settings, steer};
 use crate::git::Repo;
 use crate::ledger::Ledger;
 
@@ -20,6 +20,25 @@ pub fn awaited(run: &Run) -> impl Iterator<Item = (Key, &FeaturePlan)> {
 
 fn awaits(run: &Run, other: &Run) -> bool {
     other.opening.stack.last() == Some(&run.opening.name) && awaited(run).any(|(_, plan)| plan.run == other.name())
+}
+
+/// Ends the run that builds this task's feature, and those that it waits for in turn. A live runner finds that.
+pub fn give_up(repo: &Arc<Repo>, run: &Run, task: Option<Key>) -> Result<()> {
+    for (_, plan) in awaited(run).filter(|(key, _)| task.is_none_or(|task| task == *key)) {
+        let is_deeper = |other: &Run| awaits(run, other) && other.opening.stack.len() > run.opening.stack.len();
+        let builder = Ledger::open(repo, &plan.run)?.filter(|(_, journal)| is_deeper(journal.run()));
+        let Some((mut ledger, mut journal)) = builder.filter(|(_, journal)| !journal.run().is_complete()) else {
+            continue;
+        };
+        give_up(repo, journal.run(), None)?;
+        ledger.update(&mut journal, |journal| {
+            // This must not make it the latest run.
+            journal.now = journal.run().updated_at;
+            steer::give_up(journal);
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 /// The outermost run that waits for this one, or else this one. A stack is always resumed from there.

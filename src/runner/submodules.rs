@@ -75,6 +75,7 @@ pub(super) fn save(site: &Site, worktree: &Worktree, provisions: &Provisions) ->
             }
             return Ok(());
         };
+        inside.unjam();
         let Survey { head, files, folders } =
             changed_files(site, &inside, |path| !provisions.covers(&format!("{prefix}{path}")))?;
         paths.extend(folders.iter().map(|folder| format!("{prefix}{folder}")));

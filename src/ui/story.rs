@@ -116,6 +116,7 @@ pub fn describe(run: &Run, Record { key, event, .. }: &Record) -> String {
             )
         }
         Event::Critiqued { head, critique } => format!("the critic scores {} {} of 10", head.short(), critique.score),
+        Event::Stacked { on } => format!("builds on {} too", subject(run, *on)),
         Event::Behind => "the run branch is to be merged into its work".into(),
         Event::CaughtUp { base, conflicts, .. } => {
             format!("caught up with {}, with {}", base.short(), count(conflicts.len(), "conflict"))

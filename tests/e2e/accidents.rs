@@ -27,7 +27,7 @@ fn what_an_agent_pops_after_a_refused_stash_is_put_back() {
     {
         let sandbox = project("", &format!("[ $SDD_TASK = 2 ] || {{ echo own >>shared.txt; {commands}; }}"));
         let before = stash(&sandbox, entries);
-        sandbox.sdd(&["run", PLAN]).expect(0);
+        sandbox.sdd(&["run", PLAN]).expect(0).says("it took your stash entry");
         assert_eq!(stash(&sandbox, 0), before, "{entries} and {commands}");
         assert_eq!(sandbox.on_branch("README.md").unwrap(), "# Project\n");
     }
@@ -37,7 +37,7 @@ fn what_an_agent_pops_after_a_refused_stash_is_put_back() {
 fn an_entry_that_anyone_may_have_dropped_is_kept_and_not_put_back() {
     let sandbox = project("", "[ $SDD_TASK = 2 ] || git stash drop");
     let before = stash(&sandbox, 2);
-    sandbox.sdd(&["run", PLAN]).expect(0);
+    sandbox.sdd(&["run", PLAN]).expect(0).says("if not by you: git stash store");
     let (top, below) = before.split_once('\n').unwrap();
     assert_eq!(stash(&sandbox, 0), below);
     assert!(crate::recovery::is_kept(&sandbox, top.split(' ').next().unwrap()));
@@ -68,6 +68,38 @@ fn a_refused_switch_leaves_the_files_as_they_were() {
     sandbox.sdd(&["run", PLAN]).expect(0);
     assert_eq!(sandbox.on_branch("shared.txt").unwrap(), BOTH);
     assert_eq!(sandbox.on_branch("2.txt").unwrap(), "own\ntask 2 round 0\n");
+}
+
+#[test]
+fn a_refused_branch_undoes_nothing() {
+    let remove = "git rm -q shared.txt; git branch before HEAD^; reply '{\"status\": \"DONE\"}'";
+    let sandbox = project("", &format!("[ $SDD_TASK = 1 ] || {{ {remove}; }}"));
+    sandbox.git(&["rm", "-q", "shared.txt"]);
+    sandbox.commit_all("Leave it to task 1");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("shared.txt"), None);
+}
+
+#[test]
+fn the_empty_folders_and_the_marks_that_setup_made_stay() {
+    let setup =
+        "mkdir -p var/log tmp/pids; touch var/stamp; echo local >README.md; git update-index --skip-worktree README.md";
+    let test = "touch var/log/a tmp/pids/b && grep local README.md";
+    let sandbox = project(&format!("setup = '{setup}'\ntest = '{test}'"), "");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("README.md").unwrap(), "# Project\n");
+}
+
+#[test]
+fn included_files_outlast_a_new_gitignore_and_a_link_leads_where_it_did() {
+    let sandbox = project("test = 'grep secret .env'", "[ $SDD_TASK = 2 ] || echo other >.gitignore");
+    sandbox
+        .sh("echo secret >../shared.env; ln -s ../shared.env .env; echo .env | tee .gitignore >.worktreeinclude")
+        .expect(0);
+    sandbox.commit_all("Include it");
+    sandbox.plan(&[task("1").files(&[".gitignore"]), task("2").after(&["1"])]);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!((sandbox.trace().len(), sandbox.on_branch(".env")), (2, None));
 }
 
 #[test]

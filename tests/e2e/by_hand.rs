@@ -232,3 +232,18 @@ fn in_a_task_s_worktree_the_plan_s_path_means_the_plan_in_the_checkout() {
     assert_eq!(sandbox.git(&["branch", "--list", "--format=%(refname:short)", "sdd/*"]), BRANCH);
     assert_eq!(sandbox.on_branch("1.txt").unwrap(), "mine\n");
 }
+
+#[test]
+fn one_submission_does_for_all_the_steps_of_a_split() {
+    let sandbox = planned();
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(
+        r#"case $SDD_ROLE:$(nth) in
+        implementer:*) reply '{"status": "BLOCKED"}' ;;
+        arbiter:1) reply "{\"rulings\": $(items '{"id": ' ', "decision": "split", "steps": ["a", "b", "c"]}')}" ;;
+        arbiter:*) rule ask ;;
+        esac"#,
+    );
+    sandbox.sdd(&["run", PLAN]).expect(3);
+    sh_in(&sandbox, &start(&sandbox, "1"), "echo all >1.txt; git sdd submit").expect(0);
+}

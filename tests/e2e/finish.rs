@@ -221,6 +221,7 @@ fn pr_pushes_the_branch_and_gives_gh_the_report_once() {
     assert_eq!(sandbox.git(&["ls-remote", "origin"]), pushed);
 
     sandbox.script("../bin/gh", "if [ $2 = view ]; then echo MERGED; else echo https://example.com/pull/8; fi");
-    sandbox.sh("git switch -q sdd/feature; git commit -q --allow-empty -m Later; git switch -q main").expect(0);
-    sandbox.sdd(&["finish", "--pr"]).expect(0).says("pull/8");
+    sandbox.sh("git merge -q --squash sdd/feature; git commit -qm Squashed").expect(0);
+    sandbox.plan_text(&format!("{}{}", sandbox.read(PLAN), task("3")));
+    sandbox.sh(&format!("git sdd run {PLAN}; git sdd finish --pr")).expect(0).says("pull/8");
 }

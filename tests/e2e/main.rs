@@ -22,6 +22,7 @@ mod limits;
 mod manual;
 mod questions;
 mod recovery;
+mod red;
 mod repositories;
 mod review;
 mod run;

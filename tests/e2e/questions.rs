@@ -197,3 +197,12 @@ fn each_skipped_dependency_gets_a_question_of_its_own() {
     }
     sandbox.sdd(&["run"]).expect(0);
 }
+
+#[test]
+fn the_cost_of_other_roles_does_not_hide_an_implementer_that_reports_none() {
+    let sandbox = Sandbox::new();
+    sandbox.config("budget_usd = 1\n");
+    sandbox.plan(&[task("1")]);
+    sandbox.agent(r#"[ $SDD_ROLE != preflight ] || reply '{"usage": {"cost_usd": 0.01}}'"#);
+    sandbox.sdd(&["run", PLAN]).expect(1).says("budget_usd cannot be enforced");
+}

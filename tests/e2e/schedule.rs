@@ -203,3 +203,14 @@ fn tasks_that_are_ready_together_are_tested_side_by_side_and_the_right_one_is_bl
     assert_eq!(fixes, ["implementer:2:1", "re-reviewer:2:1"]);
     assert!(runs(&sandbox).contains(&"0.txt 1.txt 3.txt".into()), "task 3 went on without task 2");
 }
+
+#[test]
+fn tasks_that_conflict_in_one_file_settle_that_in_turn_and_once_each() {
+    let sandbox = Sandbox::new();
+    sandbox.config("preflight = false\nreview = 'none'\nfinal_review = false\nscope.always = ['log']\n");
+    sandbox.commit_file("log", "start\n");
+    sandbox.plan(&["1", "2", "3", "4", "5"].map(task));
+    sandbox.agent("grep -v '^[<=>]' log >kept; echo $SDD_TASK >>kept; mv kept log");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.calls().len(), 5 + 4);
+}

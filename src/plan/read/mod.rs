@@ -196,6 +196,11 @@ fn tasks(
     Ok(tasks)
 }
 
+/// Whether a number after this word counts tasks or steps.
+pub fn is_counted(word: &str) -> bool {
+    [words::TASK, words::TASKS, words::STEP].iter().any(|words| words.has(word))
+}
+
 /// One word, so that "**Model:** a User has many Posts" chooses nothing.
 fn model(field: &Field) -> Option<String> {
     if !(field.dressed && field.is(words::MODEL)) {

@@ -242,3 +242,26 @@ fn the_feature_is_built_behind_the_test_command_that_the_run_was_given() {
     sandbox.sdd(&YES).expect(0);
     assert!(sandbox.read(sandbox.home.join("tested")).contains("feature-a-cache.md"));
 }
+
+#[test]
+fn skipping_the_task_stops_the_feature_that_is_being_built_for_it() {
+    let sandbox = asked("", "[ \"$SDD_FILES\" != planned.txt ] || { mark building; await never; }");
+    answer(&sandbox, "needs-feature", "yes");
+    let runner = sandbox.spawn(&YES);
+    sandbox.await_mark("building");
+    sandbox.sdd(&["skip", "1", "--plan", PLAN]).expect(0);
+    runner.wait().expect(0).says("1 of 2 tasks landed on sdd/feature");
+}
+
+#[test]
+fn a_goal_whose_tests_fail_at_the_start_gets_its_feature() {
+    let sandbox = Sandbox::new();
+    sandbox.config("review = 'none'\npreflight = false\nfinal_review = false\ntest = 'ls goal.txt'\n");
+    sandbox.agent(&needs("goal.txt", "planned.txt", "A cache"));
+    sandbox.sdd(&["loop", "Make the tests pass"]).expect(3);
+    answer(&sandbox, "needs-feature", "yes");
+    sandbox.sdd(&YES).expect(3);
+    answer(&sandbox, "baseline", "untested");
+    sandbox.sdd(&YES).expect(0);
+    assert!(sandbox.calls().iter().all(|call| call.task != "merge-1"));
+}

@@ -173,3 +173,15 @@ fn finish_with_nothing_to_do_names_the_run_that_is_not_merged() {
     sandbox.sh("git sdd run a.md b.md --yes; git sdd finish --plan a").expect(0);
     sandbox.sdd(&["finish"]).expect(0).says("sdd/b is not merged: git sdd finish --plan b");
 }
+
+#[test]
+fn so_does_naming_the_rest_and_a_later_task_builds_on_the_merge() {
+    let sandbox = sandbox();
+    sandbox.sdd(&ALL).expect(3);
+    sandbox.sh("git sdd run b.md c.md --yes; git sdd finish").expect(0);
+    assert_eq!(results(&sandbox, "main"), ["1", "2", "3"]);
+    sandbox.commit_file("mine.txt", "");
+    sandbox.commit_file("c.md", &format!("{}{}", sandbox.read("c.md"), task("4")));
+    sandbox.sdd(&["run", "c.md"]).expect(0);
+    assert_eq!(results(&sandbox, "sdd/c"), ["1", "2", "3", "4", "mine"]);
+}
