@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{branch, locate};
+use super::{history, locate};
 use crate::engine::{Event, Record, Run, kinship};
 use crate::git::{Repo, Sha};
 use crate::ledger::Ledger;
@@ -63,7 +63,7 @@ pub(super) fn is_next_plan(repo: &Repo, run: &Run, text: &str) -> bool {
     run.is_complete()
         && !is_alike(text, &run.copy.source)
         && parse(&run.copy.source).zip(parse(text)).is_some_and(|(old, new)| kinship::is_another(&old, &new))
-        && repo.head().is_ok_and(|head| branch::is_merged(repo, run, head))
+        && repo.head().is_ok_and(|head| history::is_merged(repo, run, head))
 }
 
 fn is_alike(one: &str, other: &str) -> bool {

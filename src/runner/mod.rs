@@ -14,6 +14,8 @@ pub mod fast_follow;
 pub mod finish;
 pub mod flags;
 pub mod goal;
+mod history;
+mod included;
 pub mod interrupt;
 mod jobs;
 mod landing;

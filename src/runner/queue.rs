@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::session::Prospect;
-use super::{Session, Workspace, branch, locate};
+use super::{Session, Workspace, branch, history, locate};
 use crate::engine::item::Topic;
 use crate::engine::{Event, Key, Run, steer};
 use crate::error::bad_input;
@@ -112,7 +112,7 @@ pub fn next(session: &mut Session, given: &[PathBuf], spec: Option<&Path>) -> Re
     // The user may have committed on the branch while reviewing it, or merged it.
     session.decide(|journal| branch::reconcile(repo, journal))?;
     let head = repo.head()?;
-    let follows = Some(session.run()).filter(|run| !branch::is_merged(repo, run, head));
+    let follows = Some(session.run()).filter(|run| !history::is_merged(repo, run, head));
     Prospect::of_file(&workspace, &path, spec, follows).map(Some)
 }
 

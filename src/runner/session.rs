@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::{Workspace, branch, edits, leftovers, locate};
+use super::{Workspace, branch, edits, history, leftovers, locate};
 use crate::engine::event::{FORMAT, Opening, PlanCopy, SpecCopy};
 use crate::engine::{Event, Journal, Record, Run, planning};
 use crate::error::bad_input;
@@ -134,7 +134,7 @@ impl Prospect {
         }
         let old = (!same && !self.new).then(|| plan::parse(&run.copy.source, &self.layout).ok()).flatten();
         let mut outdated = old.as_ref().map(|old| planning::outdated(run, old, plan)).unwrap_or_default();
-        if !outdated.is_empty() && run.completed && branch::is_merged(&workspace.repo, run, workspace.repo.head()?) {
+        if !outdated.is_empty() && run.completed && history::is_merged(&workspace.repo, run, workspace.repo.head()?) {
             let reason = "what it landed is merged, and the plan has changed since";
             outdated.drain(..).for_each(|key| self.journal.record(key, Event::Restarted { reason: reason.into() }));
         }
@@ -151,7 +151,7 @@ impl Prospect {
     pub fn preview(mut self, workspace: &Workspace) -> Result<(Run, Option<Plan>)> {
         self.adopt(workspace)?;
         if self.new && !self.succeeds {
-            branch::recall(&workspace.repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
+            history::recall(&workspace.repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
         }
         Ok((self.journal.into_run(), self.plan))
     }
@@ -177,7 +177,7 @@ impl Prospect {
         }
         self.adopt(workspace)?;
         if self.new && !self.succeeds {
-            branch::recall(repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
+            history::recall(repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
         }
         let state = branch::Wanted { new: self.new, edited, plan: self.plan.as_ref() };
         branch::establish(repo, &mut self.journal, &state, &mut self.warnings)?;

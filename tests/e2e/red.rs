@@ -6,10 +6,10 @@ use crate::support::{PLAN, Sandbox, Task, task};
 const APPENDS: &str =
     r#"[ $SDD_ROLE != implementer ] || { grep -v '^[<=>]' log >kept; echo $SDD_TASK >>kept; mv kept log; }"#;
 
-/// The tests fail once there is a `1.txt`, until `green` holds. The tasks in `red` say that they leave them failing.
+/// The tests fail once there is a `1.txt` or a `2.txt`, until `green` holds. The tasks in `red` say that they leave them failing.
 fn project(tasks: &[Task], green: &str, red: &str, snippet: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let test = format!("test = '[ ! -e 1.txt ] || {{ {green}; }}'");
+    let test = format!("test = '! ls [12].txt || {{ {green}; }}'");
     sandbox.config(&format!("preflight = false\nfinal_review = false\n{test}\nscope.always = ['log']\n"));
     sandbox.commit_file("log", "start\n");
     sandbox.plan(tasks);
@@ -28,10 +28,7 @@ fn two_halves_that_pass_together_land_together() {
 
 #[test]
 fn two_that_conflict_are_merged_for_the_task_that_needs_both() {
-    let snippet = format!("{APPENDS}\n[ $SDD_ROLE:$SDD_TASK != implementer:2 ] || echo work >1.txt.red");
-    let tasks = [task("1"), task("2").files(&["2.txt", "1.txt.red"]), task("3").after(&["1", "2"])];
-    let sandbox = project(&tasks, "true", "[12]", &snippet);
-    sandbox.config(&sandbox.read(".sdd.toml").replace("[ ! -e 1.txt ] || { true; }", "! ls 1.txt* || [ -e 3.txt ]"));
+    let sandbox = project(&[task("1"), task("2"), task("3").after(&["1", "2"])], "[ -e 3.txt ]", "[12]", APPENDS);
     sandbox.sdd(&["run", PLAN]).expect(0).says("3 of 3 tasks landed");
 }
 
@@ -56,7 +53,7 @@ fn adding_the_fixer_takes_the_question_back() {
 
 #[test]
 fn a_merge_cannot_be_red_on_purpose() {
-    let sandbox = project(&[task("2")], "[ ! -e 2.txt ]", "merge-1", "");
+    let sandbox = project(&[task("3")], "[ ! -e 3.txt ]", "merge-1", "");
     sandbox.sdd(&["run", PLAN]).expect(0);
     sandbox.commit_file("1.txt", "");
     sandbox.sdd(&["sync"]).expect(3).says("The fix rounds are used up");
