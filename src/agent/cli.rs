@@ -175,6 +175,9 @@ impl<'a, C: Cli> Reader<'a, C> {
         let Reader { call, cli, mut seen, .. } = self;
         seen.session = seen.session.filter(|id| is_id(id));
         cli.finish(call, ended, &mut seen);
+        if matches!(ended, Ended::Idle | Ended::TimedOut) {
+            seen.trouble.take_if(|trouble| !trouble.explains(call.idle_timeout.min(call.timeout)));
+        }
         let outcome = match (seen.trouble, seen.result) {
             _ if ended == Ended::Cancelled => Outcome::Cancelled,
             (Some(Trouble::SessionLost), _) if call.resume.is_none() => no_result(call, ended),

@@ -1,12 +1,16 @@
 //! Gemini CLI.
 
 use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::cli::{Cli, Seen, closing_object, in_last_message, subject, text, tokens};
 use super::launch::{Invocation, Program};
+use super::lines::each_json_line;
 use super::rights::{self, Denial};
 use super::trouble::{Trouble, number_after};
 use super::{Call, Spec};
@@ -121,7 +125,10 @@ impl Cli for Gemini {
         }
     }
 
-    fn finish(self, _: &Call, ended: Ended, seen: &mut Seen) {
+    fn finish(self, call: &Call, ended: Ended, seen: &mut Seen) {
+        if seen.usage.tokens() == 0 {
+            count_recorded(call, seen);
+        }
         let wait = self.error.as_deref().and_then(|error| number_after(error, "retry after ")).map(Duration::from_secs);
         // The exit code is the HTTP status modulo 256, or one of its own.
         let trouble = match (ended, self.error) {
@@ -152,6 +159,28 @@ impl Gemini {
             self.error = Some(text(&event["error"]["message"]).into());
         }
     }
+}
+
+/// Only the final event has tokens, so those of a call that is cut short come from the CLI's record of the session:
+/// `~/.gemini/tmp/PROJECT/chats/session-TIME-ID.jsonl`, with the first eight characters of the id.
+fn count_recorded(call: &Call, seen: &mut Seen) -> Option<()> {
+    let home = call.variable("GEMINI_CLI_HOME").or_else(|| call.variable("HOME"))?;
+    let ending = format!("-{}.jsonl", seen.session.as_ref()?.get(..8)?);
+    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let chats = inside(&Path::new(&home).join(".gemini/tmp")).flat_map(|project| inside(&project.join("chats")));
+    // A message is written again each time that it changes.
+    let mut messages = HashMap::new();
+    for file in chats.filter(|file| file.to_string_lossy().ends_with(&ending)) {
+        each_json_line(&file, |line| {
+            let is_ours = text(&line["timestamp"]).parse::<Timestamp>().is_ok_and(|written| written >= seen.started);
+            if is_ours && line["tokens"].is_object() {
+                let used = tokens(&line["tokens"], &["/input"], &["/output", "/thoughts"]);
+                messages.insert(text(&line["id"]).to_owned(), used);
+            }
+        });
+    }
+    messages.into_values().for_each(|used| seen.usage += used);
+    Some(())
 }
 
 /// Gemini CLI takes `@word` for a file to include, and changes the spaces around it even if there is none.

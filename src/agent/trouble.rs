@@ -12,6 +12,8 @@ pub enum Trouble {
     Limited {
         reason: String,
         retry_after: Option<Duration>,
+        /// The provider failed, as opposed to refusing.
+        is_outage: bool,
     },
     Login,
     NoCredit,
@@ -25,7 +27,11 @@ pub enum Trouble {
 
 impl Trouble {
     pub fn limited(reason: &str) -> Trouble {
-        Trouble::Limited { reason: reason.into(), retry_after: None }
+        Trouble::Limited { reason: reason.into(), retry_after: None, is_outage: false }
+    }
+
+    fn outage(reason: &str) -> Trouble {
+        Trouble::Limited { reason: reason.into(), retry_after: None, is_outage: true }
     }
 
     pub fn unexplained() -> Trouble {
@@ -33,7 +39,7 @@ impl Trouble {
     }
 
     pub fn unreachable() -> Trouble {
-        Trouble::limited("no connection to the provider")
+        Trouble::outage("no connection to the provider")
     }
 
     /// The meaning of an HTTP error from a provider. Some say only in the message that a key or a balance is at fault.
@@ -47,8 +53,8 @@ impl Trouble {
             400 if says(&["api key not valid", "api key expired"]) => Trouble::Login,
             404 => Trouble::UnknownModel,
             429 => Trouble::limited("rate limit (HTTP 429)"),
-            503 | 529 => Trouble::limited(&format!("the provider is overloaded (HTTP {status})")),
-            408 | 500..600 => Trouble::limited(&format!("server error (HTTP {status})")),
+            503 | 529 => Trouble::outage(&format!("the provider is overloaded (HTTP {status})")),
+            408 | 500..600 => Trouble::outage(&format!("server error (HTTP {status})")),
             _ => Trouble::Other(format!("the provider refused a request (HTTP {status})")),
         }
     }
@@ -56,14 +62,22 @@ impl Trouble {
     /// Adds how long a limit lasts.
     pub fn lasting(self, wait: Option<Duration>) -> Trouble {
         match self {
-            Trouble::Limited { reason, retry_after } => Trouble::Limited { reason, retry_after: wait.or(retry_after) },
+            Trouble::Limited { reason, retry_after, is_outage } => {
+                Trouble::Limited { reason, retry_after: wait.or(retry_after), is_outage }
+            }
             other => other,
         }
     }
 
+    /// Whether it accounts for a CLI that has then said nothing for this long. After an outage, the request that was
+    /// to follow has hung, unless the CLI was told to wait. A rate limit may be retried in silence for ever.
+    pub fn explains(&self, silence: Duration) -> bool {
+        !matches!(self, Trouble::Limited { is_outage: true, retry_after, .. } if retry_after.is_none_or(|wait| wait < silence))
+    }
+
     pub fn outcome(self, call: &Call, name: &str, login: &str) -> Outcome {
         match self {
-            Trouble::Limited { reason, retry_after } => Outcome::Limited { retry_after, reason },
+            Trouble::Limited { reason, retry_after, .. } => Outcome::Limited { retry_after, reason },
             Trouble::Login => Outcome::Fatal(format!("{name} is not logged in, or its key was refused: {login}")),
             Trouble::NoCredit => {
                 Outcome::Fatal(format!("the account that {name} uses has no credit: add some, or choose another agent"))

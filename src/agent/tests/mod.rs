@@ -21,13 +21,21 @@ struct Fixture {
     role: Role,
     files: Vec<String>,
     resume: Option<Session>,
+    idle_timeout: Duration,
     activity: Mutex<Vec<String>>,
 }
 
 impl Fixture {
     fn new() -> Fixture {
         let folder = tempfile::tempdir().unwrap();
-        Fixture { folder, role: Role::Implementer, files: Vec::new(), resume: None, activity: Mutex::default() }
+        Fixture {
+            folder,
+            role: Role::Implementer,
+            files: Vec::new(),
+            resume: None,
+            idle_timeout: Duration::from_secs(120),
+            activity: Mutex::default(),
+        }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -44,7 +52,12 @@ impl Fixture {
         let agent = open(&Spec { name: name.into(), command, ..Spec::default() }).unwrap();
         let cwd = self.folder.path();
         let home = cwd.display().to_string();
-        let env = [("HOME", &*home), ("CODEX_HOME", &home), ("OPENCODE_CONFIG_CONTENT", r#"{"model": "a/b"}"#)];
+        let env = [
+            ("HOME", &*home),
+            ("CODEX_HOME", &home),
+            ("GEMINI_CLI_HOME", &home),
+            ("OPENCODE_CONFIG_CONTENT", r#"{"model": "a/b"}"#),
+        ];
         let call = Call {
             role: self.role,
             tier: Tier::Standard,
@@ -61,7 +74,7 @@ impl Fixture {
             scratch: &self.path("scratch"),
             transcript: &self.path("transcript"),
             timeout: Duration::from_secs(120),
-            idle_timeout: Duration::from_secs(120),
+            idle_timeout: self.idle_timeout,
             cancel: &Cancel::default(),
             activity: &|doing| self.activity.lock().unwrap().push(doing.into()),
         };

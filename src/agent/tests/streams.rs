@@ -167,3 +167,30 @@ fn a_denial_names_the_setting_that_allows_it() {
     assert!(ran(1, "mkdir: Read-only file system").contains("`unrestricted = true`"));
     assert_eq!(ran(0, "listen EPERM: operation not permitted") + &ran(1, "1 test failed"), "");
 }
+
+#[test]
+fn a_hang_after_a_retry_is_idleness_unless_a_limit_explains_it() {
+    let idle = "the agent was idle for 1s (`idle_timeout`)";
+    for (status, delay, expected) in [(500, 500, idle), (429, 500, "limited"), (529, 60_000, "limited")] {
+        let retry = json!({"type": "system", "subtype": "api_retry", "attempt": 1, "error_status": status, "retry_delay_ms": delay});
+        let fixture = Fixture { idle_timeout: Duration::from_secs(1), ..Fixture::new() };
+        assert_eq!(kind(&fixture.stream("claude", &[retry], "sleep 600")), expected, "{status}");
+    }
+}
+
+#[test]
+fn a_gemini_that_is_stopped_counts_the_tokens_that_it_recorded() {
+    let fixture = Fixture::new();
+    let message = |id: &str, year: u16| {
+        let tokens = json!({"input": 100, "output": 7, "cached": 40, "thoughts": 3, "total": 110});
+        format!("{}\n", json!({"id": id, "timestamp": format!("{year}-01-01T00:00:00.000Z"), "tokens": tokens}))
+    };
+    let chats = fixture.path(".gemini/tmp/project/chats");
+    fs::create_dir_all(&chats).unwrap();
+    let record = [message("earlier call", 2000), message("a", 3000), message("a", 3000), message("b", 3000)];
+    fs::write(chats.join("session-2000-01-01T00-00-0a1b2c3d.jsonl"), record.concat()).unwrap();
+    fs::write(chats.join("session-2000-01-01T00-00-ffffffff.jsonl"), message("other session", 3000)).unwrap();
+    let limit = "echo 'Attempt 3 failed with status 429.' >&2; sleep 600";
+    let reply = fixture.stream("gemini", &[json!({"type": "init", "session_id": ID})], limit);
+    assert_eq!((kind(&reply), reply.usage.input_tokens, reply.usage.output_tokens), ("limited", 200, 20));
+}
