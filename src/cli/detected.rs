@@ -25,13 +25,15 @@ pub fn run(args: Args) -> Result<Exit> {
     let project = detect(&std::env::current_dir()?);
     // No agent can mend a toolchain that is not installed, so its absence blames no task.
     let can_run = project.tools.iter().any(|tool| which::which(tool).is_ok());
-    let command = match (args.step, project.setup, project.test) {
-        (Step::Setup, Some(command), _) | (Step::Test, _, Some(command)) if can_run => command,
+    let (command, no_tests) = match (args.step, project.setup, project.test) {
+        (Step::Setup, Some(command), _) if can_run => (command, None),
+        (Step::Test, _, Some(command)) if can_run => (command, project.no_tests),
         (Step::Setup, ..) => return Ok(Exit::Done),
         (Step::Test, ..) => std::process::exit(NO_TESTS_YET),
     };
     out::progress(&format!("$ {command}"));
     // The project's own exit code must not pass for ours.
-    let script = format!("({command}) || exit 1");
+    let none_yet = no_tests.map(|code| format!("[ $? -ne {code} ] || exit {NO_TESTS_YET}; ")).unwrap_or_default();
+    let script = format!("({command}) || {{ {none_yet}exit 1; }}");
     Err(Command::new("sh").args(["-c", &script]).envs(project.env).exec()).context("cannot run sh")
 }

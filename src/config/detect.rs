@@ -1,20 +1,26 @@
 //! Finds how a project is prepared and tested, for users who configure nothing.
 //!
 //! The commands run in a worktree somewhere else. They test that worktree's code, leave tracked files and the
-//! user's checkout alone, end by themselves, and pass while there are no tests yet.
+//! user's checkout alone, end by themselves, and blame nobody while there are no tests yet.
 
+mod isolation;
 mod node;
 mod python;
 #[cfg(test)]
 mod tests;
 
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
+
+pub use self::isolation::isolation;
+pub use self::python::fence;
 
 /// What was found. The commands are for `sh -c` at the root of a worktree.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Project {
     pub test: Option<String>,
+    /// The exit code by which `test` says that it found no tests.
+    pub no_tests: Option<i32>,
     pub setup: Option<String>,
     /// The command prefixes that an implementer needs.
     pub tools: Vec<String>,
@@ -26,13 +32,25 @@ pub fn detect(root: &Path) -> Project {
     let checkout = Checkout { root };
     let mut found: Vec<_> =
         [cargo, node::detect, python::detect, go].into_iter().filter_map(|detect| detect(&checkout)).collect();
-    if let Some(mut make) = make(&checkout) {
+    let mut make = make(&checkout);
+    let target = make.as_mut().and_then(|make| make.test.take());
+    found.extend(make);
+    let suites: Vec<_> = found.iter().filter_map(|project| Some((project.test.clone()?, project.no_tests))).collect();
+    let (test, no_tests) = match (suites.as_slice(), target) {
+        ([], target) => (target, None),
+        ([(test, Some(code))], Some(target)) => (Some(format!("{test} || ([ $? -eq {code} ] && {target})")), None),
         // Beside a language's own tool, the target most often wraps it, and the suite would run twice.
-        make.test.take_if(|_| found.iter().any(|project| project.test.is_some()));
-        found.push(make);
-    }
+        ([(test, code)], _) => (Some(test.clone()), *code),
+        (several, _) => {
+            let lenient = |(test, code): &(String, Option<i32>)| {
+                code.map_or_else(|| test.clone(), |code| format!("{test} || [ $? -eq {code} ]"))
+            };
+            (all_of(several.iter().map(lenient).collect::<Vec<_>>().iter().map(String::as_str)), None)
+        }
+    };
     Project {
-        test: all_of(found.iter().filter_map(|project| project.test.as_deref())),
+        test,
+        no_tests,
         setup: all_of(found.iter().filter_map(|project| project.setup.as_deref())),
         tools: found.iter().flat_map(|project| project.tools.clone()).collect(),
         env: found.iter().flat_map(|project| project.env.clone()).collect(),
@@ -128,10 +146,6 @@ fn cargo(checkout: &Checkout) -> Option<Project> {
     }
     if checkout.commits("Cargo.lock") {
         test += " --locked";
-    }
-    // Cargo goes by modification times, so in a shared folder it can take another worktree's build for this one's.
-    if ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"].iter().any(|name| env::var_os(name).is_some()) {
-        test += " --target-dir target";
     }
     Some(tested_by("cargo", Some(test)))
 }

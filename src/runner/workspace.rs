@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::agent::{self, Agent};
 use crate::brief::Prompts;
-use crate::config::detect::{Project, detect};
+use crate::config::detect::{Project, detect, isolation};
 use crate::config::{Config, Overrides};
 use crate::engine::{Run, Settings};
 use crate::error::bad_input;
@@ -33,7 +33,8 @@ impl Workspace {
         repo.head()?;
         let mut config = Config::load(repo.root())?;
         config.apply(flags);
-        let project = detect(repo.root());
+        let mut project = detect(repo.root());
+        project.env.extend(isolation(repo.root()));
         let prompts = Prompts::load(repo.root(), &config)?;
         let settings = Settings { config, ..Settings::default() };
         let mut workspace = Workspace { repo, settings, flags: flags.clone(), setup: None, project, prompts };

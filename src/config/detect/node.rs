@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Checkout, Project};
+use super::{Checkout, Project, all_of, tested_by};
 
 const LOCKFILES: [(&str, &str); 6] = [
     ("pnpm", "pnpm-lock.yaml"),
@@ -13,8 +13,15 @@ const LOCKFILES: [(&str, &str); 6] = [
     ("npm", "npm-shrinkwrap.json"),
 ];
 
+/// The keys of a manifest that has something to install.
+const PACKAGES: [&str; 4] = ["dependencies", "devDependencies", "optionalDependencies", "workspaces"];
+
 pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
-    let manifest: Value = serde_json::from_str(checkout.read("package.json").trim_start_matches('\u{feff}')).ok()?;
+    let text = checkout.has("package.json").then(|| checkout.read("package.json"))?;
+    let Ok(manifest) = serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) else {
+        // A broken manifest must fail the gate, and npm says what is wrong with it.
+        return Some(tested_by("npm", Some("CI=true npm test".into())));
+    };
     let declared = manifest["packageManager"].as_str().unwrap_or_default();
     let by_name = LOCKFILES.iter().find(|(name, _)| declared.starts_with(name));
     let by_lockfile = LOCKFILES.iter().find(|(_, file)| checkout.has(file));
@@ -22,27 +29,29 @@ pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
     let locked = LOCKFILES.iter().any(|&(name, file)| name == manager && checkout.commits(file));
 
     let modern_yarn = checkout.has(".yarnrc.yml") || checkout.read("yarn.lock").contains("__metadata:");
-    let needs_packages =
-        ["dependencies", "devDependencies", "workspaces"].iter().any(|key| manifest.get(key).is_some());
     let install = match (manager, locked) {
-        (_, false) if !needs_packages => None,
-        ("npm", true) => Some("ci"),
-        ("npm", false) => Some("install --no-package-lock"),
-        ("yarn", true) if modern_yarn => Some("install --immutable"),
-        ("yarn", false) if modern_yarn => Some("install"),
-        ("bun", false) => Some("install --no-save"),
-        (_, true) => Some("install --frozen-lockfile"),
-        (_, false) => Some("install --no-lockfile"),
+        ("npm", true) => "ci",
+        ("npm", false) => "install --no-package-lock",
+        ("yarn", true) if modern_yarn => "install --immutable",
+        ("yarn", false) if modern_yarn => "install",
+        ("bun", false) => "install --no-save",
+        (_, true) => "install --frozen-lockfile",
+        (_, false) => "install --no-lockfile",
     };
+    let mut setup = format!("{manager} {install}");
+    if !locked && PACKAGES.iter().all(|key| manifest.get(key).is_none()) {
+        // A task may add the first dependency.
+        setup = format!(r#"! grep -sqE '"({})"' package.json || {setup}"#, PACKAGES.join("|"));
+    }
     Some(Project {
-        test: test(manager, &manifest["scripts"]),
-        setup: install.map(|install| format!("{manager} {install}")),
+        test: test(manager, &manifest["scripts"], !(manager == "yarn" && modern_yarn)),
+        setup: Some(setup),
         tools: [manager, if manager == "bun" { "bunx" } else { "npx" }, "node"].map(String::from).into(),
-        env: Vec::new(),
+        ..Project::default()
     })
 }
 
-fn test(manager: &str, scripts: &Value) -> Option<String> {
+fn test(manager: &str, scripts: &Value, runs_pre_and_post: bool) -> Option<String> {
     let script =
         scripts["test"].as_str().filter(|text| !text.trim().is_empty() && !text.contains("no test specified"))?;
     // Arguments reach only the last command of a script.
@@ -57,7 +66,12 @@ fn test(manager: &str, scripts: &Value) -> Option<String> {
     };
     // `CI` stops the runners that watch by default, but not one that the script tells to.
     Some(match without_watching(script) {
-        Some(once) => format!(r#"export CI=true PATH="$PWD/node_modules/.bin:$PATH"; {once}{flag}"#),
+        Some(once) => {
+            let run = |name| (runs_pre_and_post && scripts[name].is_string()).then(|| format!("{manager} run {name}"));
+            let steps = [run("pretest"), Some(once + flag), run("posttest")];
+            let steps = all_of(steps.iter().filter_map(Option::as_deref))?;
+            format!(r#"export CI=true PATH="$PWD/node_modules/.bin:$PATH"; {steps}"#)
+        }
         None if manager == "npm" && !flag.is_empty() => format!("CI=true npm test --{flag}"),
         // `bun test` is bun's own runner, whatever the script says, and `pnpm test` takes flags for its own.
         None if manager == "bun" || (manager == "pnpm" && !flag.is_empty()) => {

@@ -1,15 +1,15 @@
 //! Python: uv, the checkout's own virtual environment, or the interpreter on PATH.
 
 use std::collections::BTreeSet;
-use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use super::{Checkout, Project};
 
 const MANIFESTS: [&str; 6] = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "conftest.py"];
 
-/// Both runners exit with 5 when they find no test.
-const OR_NO_TESTS: &str = "|| [ $? -eq 5 ]";
+/// How both runners exit when they find no test.
+const NO_TESTS: Option<i32> = Some(5);
 
 pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
     let is_manifest = |path: &String| MANIFESTS.contains(&path.as_str()) || path.starts_with("requirements");
@@ -36,8 +36,8 @@ pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
     if uv {
         tools.push("uv".into());
         let flags = format!("--frozen{}", pytest_extra(checkout).unwrap_or_default());
-        let test = runner.map(|runner| format!("uv run {flags} python -m {runner} {OR_NO_TESTS}"));
-        return Some(Project { test, setup: Some(format!("uv sync {flags}")), tools, env });
+        let test = runner.map(|runner| format!("uv run {flags} python -m {runner}"));
+        return Some(Project { test, no_tests: NO_TESTS, setup: Some(format!("uv sync {flags}")), tools, env });
     }
 
     if let Some(venv) = venv {
@@ -53,8 +53,20 @@ pub(super) fn detect(checkout: &Checkout) -> Option<Project> {
     let path: String =
         sources.iter().map(|folder| if folder == "." { "$PWD:".into() } else { format!("$PWD/{folder}:") }).collect();
     let python = if venv.is_some() { "python" } else { "python3" };
-    let test = runner.map(|runner| format!(r#"PYTHONPATH="{path}$PYTHONPATH" {python} -m {runner} {OR_NO_TESTS}"#));
-    Some(Project { test, setup: None, tools, env })
+    let test = runner.map(|runner| format!(r#"PYTHONPATH="{path}$PYTHONPATH" {python} -m {runner}"#));
+    Some(Project { test, no_tests: NO_TESTS, setup: None, tools, env })
+}
+
+/// Makes Python under `env` refuse the tracked modules of the checkout at `root`, by a file that is put in `folder`.
+/// Only a project that borrows the user's environment needs that, and only it is given a `PYTHONPATH`.
+pub fn fence(project: &Project, root: &Path, folder: &Path, env: &mut Vec<(String, String)>) -> io::Result<()> {
+    let is_path = |(name, _): &&(String, String)| name == "PYTHONPATH";
+    let Some((_, path)) = project.env.iter().find(is_path).and(env.iter().rfind(is_path)) else { return Ok(()) };
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
+    env.push(("PYTHONPATH".into(), format!("{}:{path}", folder.display())));
+    env.push(("SDD_CHECKOUT".into(), root.display().to_string()));
+    Ok(())
 }
 
 fn is_test(path: &str) -> bool {
@@ -92,10 +104,10 @@ fn source_folders(checkout: &Checkout, venv: Option<&str>) -> BTreeSet<String> {
     if checkout.has("src") && !checkout.has("src/__init__.py") {
         folders.insert("src".into());
     }
-    let Some(venv) = venv else { return folders };
     let root = checkout.root.canonicalize().unwrap_or_else(|_| checkout.root.into());
-    let libraries = checkout.list(&format!("{venv}/lib"));
-    for file in libraries.iter().flat_map(|library| checkout.list(&format!("{library}/site-packages"))) {
+    let prefixes = venv.map_or_else(active_environments, |venv| vec![venv.into()]);
+    let libraries = prefixes.iter().flat_map(|prefix| checkout.list(&prefix.join("lib").to_string_lossy()));
+    for file in libraries.flat_map(|library| checkout.list(&format!("{library}/site-packages"))) {
         // A `.pth` file names folders on the path; an import hook names packages, which are one level down.
         let is_hook = file.ends_with(".py") && file.rsplit('/').next().is_some_and(|name| name.contains("_editable_"));
         if !is_hook && !file.ends_with(".pth") {
@@ -108,9 +120,17 @@ fn source_folders(checkout: &Checkout, venv: Option<&str>) -> BTreeSet<String> {
             targets.map(Path::new).filter(|path| path.is_absolute()).filter_map(|path| path.canonicalize().ok());
         folders.extend(targets.filter_map(|target| {
             let folder = if is_hook { target.parent()? } else { &target }.strip_prefix(&root).ok()?.to_str()?;
-            let usable = !folder.is_empty() && !folder.starts_with(venv) && !folder.contains(['$', '`', '\\', ':']);
+            let usable =
+                !folder.is_empty() && !folder.contains("site-packages") && !folder.contains(['$', '`', '\\', ':']);
             usable.then(|| folder.to_owned())
         }));
     }
     folders
+}
+
+/// Where `python3` may find packages: an activated environment, its own installation, and `pip install --user`.
+fn active_environments() -> Vec<PathBuf> {
+    let activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    let installed = which::which("python3").ok().and_then(|python| Some(python.parent()?.parent()?.into()));
+    activated.chain(installed).chain(env::home_dir().map(|home| home.join(".local"))).collect()
 }

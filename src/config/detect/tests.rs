@@ -62,7 +62,7 @@ fn an_editable_install_is_put_behind_the_worktree() {
         ("lib/a.py", ""),
         ("more/b/__init__.py", ""),
     ]);
-    let expected = r#"PYTHONPATH="$PWD:$PWD/lib:$PWD/more:$PYTHONPATH" python -m pytest || [ $? -eq 5 ]"#;
+    let expected = r#"PYTHONPATH="$PWD:$PWD/lib:$PWD/more:$PYTHONPATH" python -m pytest"#;
     assert_eq!(found.test.unwrap(), expected);
     assert!(found.env.iter().any(|(name, value)| name == "VIRTUAL_ENV" && value.ends_with("/.venv")));
 }
@@ -100,4 +100,22 @@ fn runner_configuration_affects_tests_and_sources_do_not() {
     for path in ["src/config.toml", "tests/test_a.py", "Makefile/notes.md"] {
         assert!(!affects_tests(path), "{path}");
     }
+}
+
+#[test]
+fn a_script_that_is_run_without_its_watching_keeps_the_scripts_around_it() {
+    let manifest = ("package.json", r#"{"scripts": {"pretest": "tsc", "test": "a; mocha -w", "posttest": "lint"}}"#);
+    assert!(project(&[manifest]).test.unwrap().ends_with("; npm run pretest && (a; mocha) && npm run posttest"));
+    assert!(project(&[manifest, ("yarn.lock", "__metadata:")]).test.unwrap().ends_with("; a; mocha"));
+}
+
+#[test]
+fn a_broken_package_json_is_still_a_project() {
+    assert_eq!(project(&[("package.json", "{,}")]).test.unwrap(), "CI=true npm test");
+}
+
+#[test]
+fn python_without_tests_does_not_fail_another_language() {
+    let found = project(&[("pytest.ini", ""), ("Cargo.toml", "")]);
+    assert!(found.test.unwrap().ends_with("-m pytest || [ $? -eq 5 ])") && found.no_tests.is_none());
 }
