@@ -83,20 +83,30 @@ impl Git {
 
     /// Runs it. Exit code 1 is an answer, not an error, where `may_say_no` is set.
     fn finish(mut self, may_say_no: bool) -> Result<Output> {
+        let mut output = self.attempt()?;
+        // The user's `git gc` removes an empty folder of objects, even one that this git has just made.
+        for _ in 0..4 {
+            if !output.status.success() && lossy(&output.stderr).contains("unable to create temporary file") {
+                output = self.attempt()?;
+            }
+        }
+        if !(output.status.success() || (may_say_no && output.status.code() == Some(1))) {
+            bail!("{} failed: {}", self.name, lossy(&output.stderr).trim());
+        }
+        Ok(output)
+    }
+
+    fn attempt(&mut self) -> Result<Output> {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
         let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.with_context(|| format!("cannot run {}", self.name))?;
-        let output = std::thread::scope(|scope| {
+        Ok(std::thread::scope(|scope| {
             if let Some((mut pipe, input)) = child.stdin.take().zip(self.input.as_ref()) {
                 // If git stops reading, its exit code says why.
                 scope.spawn(move || pipe.write_all(input).ok());
             }
             child.wait_with_output()
-        })?;
-        if !(output.status.success() || (may_say_no && output.status.code() == Some(1))) {
-            bail!("{} failed: {}", self.name, String::from_utf8_lossy(&output.stderr).trim());
-        }
-        Ok(output)
+        })?)
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
