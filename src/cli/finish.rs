@@ -90,9 +90,7 @@ pub fn run(args: Args) -> Result<Exit> {
     Update::check(repo, &target, commit)?.apply(repo, &format!("sdd finish {from}"))?;
     finisher.delivered(&target.branch, commit, None)?;
     let tasks = count(finisher.run().planned().filter(|task| task.is_landed()).count(), "task");
-    let is_untested = (workspace.settings.test(finisher.run()).is_none() || workspace.settings.stand_in)
-        && !finisher.run().has_any_pass();
-    let untested = if is_untested { " No tests have passed on the result." } else { "" };
+    let untested = if finisher.run().has_any_pass() { "" } else { " No tests have passed on the result." };
     say(format!(
         "Merged {from} into {into}, now at {}: {tasks}.{untested}\n`git sdd clean` removes the worktrees.",
         commit.short()

@@ -12,14 +12,15 @@ pub const STAND_IN: &str = "\"$SDD_PROGRAM\" stand-in-checks";
 /// How `detected test` says that there is nothing to run yet. Automake's tests skip with the same code.
 pub const NO_TESTS_YET: i32 = 77;
 
-/// A goal gets the stand-in checks. A plan that creates its project gets the commands of whatever tree is tested.
+/// A goal gets the stand-in checks. A plan that writes a manifest gets the commands of whatever tree is tested.
 pub(super) fn supply(workspace: &mut Workspace, run: &Run) -> Result<()> {
-    let is_created = |path: &String| is_manifest(path) && !workspace.repo.root().join(path).exists();
     let test = if workspace.settings.test.is_some() {
         return Ok(());
     } else if run.opening.goal.is_some() {
         format!("{STAND_IN} --since {}", run.start)
-    } else if workspace.config().test.is_none() && run.planned().flat_map(|task| &task.def.scope).any(is_created) {
+    } else if workspace.config().test.is_none()
+        && run.planned().flat_map(|task| &task.def.scope).any(|path| is_manifest(path))
+    {
         if workspace.config().setup.is_none() {
             workspace.setup = Some(format!("{PROGRAM} detected setup"));
         }

@@ -153,3 +153,13 @@ fn a_module_that_a_task_removes_is_not_imported_from_the_checkout() {
     sandbox.agent(r#"[ "$SDD_ROLE" != implementer ] || { rm -f lib/old.py; reply '{"status": "DONE"}'; }"#);
     sandbox.sdd(&["run", PLAN]).expect(3).says("baseline tests passed").says("No module named 'old'");
 }
+
+#[test]
+fn a_first_test_target_in_a_makefile_that_was_there_gates_the_run() {
+    let sandbox = Sandbox::new();
+    sandbox.script("../bin/make", "echo it ran; exit 1");
+    sandbox.commit_file("Makefile", "all:\n");
+    sandbox.plan(&[task("1").files(&["Makefile"])]);
+    sandbox.agent(r#"[ "$SDD_ROLE" != implementer ] || { echo test: >>Makefile; reply '{"status": "DONE"}'; }"#);
+    sandbox.sdd(&["run", PLAN]).expect(3).says("it ran");
+}
