@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let workspace = gates::workspace(&Overrides { test: args.test, env: args.env, ..Overrides::default() })?;
     let repo = &workspace.repo;
     let found = locate::run_for(repo, args.which.plan.as_deref(), |run| run.opening.stack.is_empty())?;
-    edits::warning(repo, &found.0, found.1.run()).iter().for_each(|warning| out::warn(warning));
+    edits::warnings(repo, &found.0, found.1.run()).iter().for_each(|warning| out::warn(warning));
     let workspace = workspace.for_run(found.1.run())?;
     let mut finisher = Finisher::open(&workspace, found)?;
     let run = finisher.run();

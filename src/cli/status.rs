@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let (run, state) = match found {
         Some((ledger, journal)) => {
-            edits::warning(&repo, &ledger, journal.run()).iter().for_each(|warning| out::warn(warning));
+            edits::warnings(&repo, &ledger, journal.run()).iter().for_each(|warning| out::warn(warning));
             let state = journal.run().state(is_live(&repo, journal.run().name()));
             (journal.into_run(), state)
         }

@@ -104,7 +104,7 @@ pub(super) fn refuse_agents(repo: &Repo) -> Result<()> {
 
 fn change_task(which: &Which, id: &str, decide: impl FnOnce(&Repo, &mut Journal, Key) -> Result<()>) -> Result<Exit> {
     let (repo, ledger, journal) = which.ledger(|_| true)?;
-    let edited = edits::pending(&repo, &ledger, journal.run());
+    let edited = edits::pending(&repo, &ledger, journal.run(), &mut Vec::new());
     change((repo, ledger, journal), |repo, journal| {
         let key = target::task(journal.run(), id)?;
         let title = &journal.run()[key].def.title;

@@ -36,9 +36,13 @@ pub fn detect(root: &Path) -> Project {
     let target = make.as_mut().and_then(|make| make.test.take());
     found.extend(make);
     let suites: Vec<_> = found.iter().filter_map(|project| Some((project.test.clone()?, project.no_tests))).collect();
+    let wraps_python =
+        MAKEFILES.iter().any(|name| ["pytest", "unittest"].iter().any(|it| checkout.read(name).contains(it)));
     let (test, no_tests) = match (suites.as_slice(), target) {
         ([], target) => (target, None),
-        ([(test, Some(code))], Some(target)) => (Some(format!("{test} || ([ $? -eq {code} ] && {target})")), None),
+        ([(test, Some(code))], Some(target)) if !wraps_python => {
+            (Some(format!("{test} || ([ $? -eq {code} ] && {target})")), None)
+        }
         // Beside a language's own tool, the target most often wraps it, and the suite would run twice.
         ([(test, code)], _) => (Some(test.clone()), *code),
         (several, _) => {

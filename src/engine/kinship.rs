@@ -15,14 +15,21 @@ pub fn identity(title: &str) -> String {
 pub(super) fn substance(task: &plan::Task) -> Vec<String> {
     let text = untick(&task.text);
     let lines = text.lines().skip(1).map(plan::before_dependencies);
-    let words: Vec<_> = lines.flat_map(str::split_whitespace).collect();
-    let (own, befores) = (format!("{}.", task.id), std::iter::once("").chain(words.iter().copied()));
-    let is_number = |word: &str, before: &str| {
-        let word = word.trim_start_matches(['*', '(']);
-        let counts = plan::is_counted(before.trim_start_matches(['*', '(']));
-        word.starts_with(&own) || (counts && word.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    words.iter().zip(befores).filter(|(word, before)| !is_number(word, before)).map(|(&word, _)| word.into()).collect()
+    let own = format!("{}.", task.id);
+    let mut kept = Vec::new();
+    for line in lines {
+        let (mut before, mut is_item) = ("", false);
+        for word in line.split_whitespace() {
+            let bare = word.trim_start_matches(['*', '(']);
+            let counts = plan::is_counted(before) && bare.starts_with(|c: char| c.is_ascii_digit());
+            if !(counts || (is_item && bare.starts_with(&own))) {
+                kept.push(word.to_owned());
+            }
+            is_item = (is_item || before.is_empty()) && !word.contains(char::is_alphanumeric);
+            before = if bare.is_empty() { word } else { bare };
+        }
+    }
+    kept
 }
 
 /// For each task of the plan, the key of the run's task of that title, or a new one. `old` are the texts before an edit.

@@ -97,6 +97,7 @@ pub fn call(
     let setup_failure = slot.enter(site, order.call.head, cancel)?;
     let mut unrestored = Vec::new();
     if role.writes() {
+        slot.clear_for(&guard.scope, order.call.head)?;
         if let Some(work) = &order.work {
             unrestored = restore(site, slot, guard, work)?;
         }

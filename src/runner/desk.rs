@@ -102,6 +102,7 @@ impl Desk {
         let committed =
             committed.filter(|&last| last != guard.start && repo.contains(last, guard.start).unwrap_or(false));
         let failure = self.slot.enter(&self.site, committed.unwrap_or(guard.start), cancel)?;
+        self.slot.clear_for(&guard.scope, committed.unwrap_or(guard.start))?;
         if let Some(work) = run[guard.key].in_hand().and_then(|attempt| attempt.work.as_ref()) {
             let from = Guard { start: committed.unwrap_or(guard.start), ..guard.clone() };
             restore(&self.site, &mut self.slot, &from, work)?;

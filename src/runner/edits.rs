@@ -31,6 +31,7 @@ pub(super) fn file(
     let Some(path) = path.filter(|path| path.is_file() && run.opening.goal.is_none()) else { return Ok(None) };
     let Ok(text) = plans::read(&path) else { return Ok(Some(path)) };
     if is_next_plan(repo, run, &text) {
+        warnings.push(format!("{known_as} holds another plan now; `git sdd run {known_as}` runs that"));
         return Ok(None);
     }
     if run.opening.origin.is_some() && repo.current_branch()? != run.opening.origin {
@@ -71,14 +72,16 @@ fn is_alike(one: &str, other: &str) -> bool {
 }
 
 /// The plan as the next runner will take it, if that is not as the run has it.
-pub fn pending(repo: &Repo, ledger: &Ledger, run: &Run) -> Option<Plan> {
-    let text = plans::read(&file(repo, (ledger, run), None, &mut Vec::new()).ok()??).ok()?;
+pub fn pending(repo: &Repo, ledger: &Ledger, run: &Run, warnings: &mut Vec<String>) -> Option<Plan> {
+    let text = plans::read(&file(repo, (ledger, run), None, warnings).ok()??).ok()?;
     (!is_alike(&text, &run.copy.source)).then(|| plan::parse(&text, &Layout::default()).ok())?
 }
 
 /// For a command that goes by the ledger alone.
-pub fn warning(repo: &Repo, ledger: &Ledger, run: &Run) -> Option<String> {
-    let plan = &run.opening.plan;
-    pending(repo, ledger, run)
-        .map(|_| format!("{plan} has edits that the run has not had; `git sdd run {plan}` takes them in"))
+pub fn warnings(repo: &Repo, ledger: &Ledger, run: &Run) -> Vec<String> {
+    let (plan, mut warnings) = (&run.opening.plan, Vec::new());
+    if pending(repo, ledger, run, &mut warnings).is_some() {
+        warnings.push(format!("{plan} has edits that the run has not had; `git sdd run {plan}` takes them in"));
+    }
+    warnings
 }

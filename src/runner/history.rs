@@ -66,11 +66,13 @@ pub(super) fn record_landings(journal: &mut Journal, landings: Vec<(Sha, Trailer
     found.into_iter().for_each(|landing| planning::landed(journal, landing, None));
 }
 
-/// For a run with no ledger: takes from trailers what has landed, on its branch or in what it starts from.
+/// For a run with no ledger: takes from trailers what has landed, on its branch and, with `merged_too`, in what it
+/// starts from.
 pub(super) fn recall(
     repo: &Repo,
     journal: &mut Journal,
     plan: Option<&Plan>,
+    merged_too: bool,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     let (start, path) = (journal.run().opening.start, &journal.run().opening.plan);
@@ -81,6 +83,7 @@ pub(super) fn recall(
         let own: HashSet<_> = repo.first_parents_beyond(tip, start)?.iter().map(|commit| commit.sha).collect();
         let open: HashSet<_> =
             plan.tasks.iter().filter(|task| !task.ticked).map(|task| identity(&task.title)).collect();
+        found.retain(|(commit, _)| merged_too || own.contains(commit));
         // A merged landing may be that of an earlier plan in the same file.
         found.retain(|(commit, trailers)| {
             let title = trailers.task.as_ref().map(|(_, title)| title).filter(|title| open.contains(&identity(title)));

@@ -48,6 +48,23 @@ impl Provisions {
         self.hidden.contains(path)
     }
 
+    /// Lets go of these hidden files. Returns whether there are any; `setup` then has to run again.
+    pub fn give_up(&mut self, which: impl Fn(&str) -> bool) -> bool {
+        let any = self.hidden.extract_if(.., |path| which(path)).count() > 0;
+        self.setup.take_if(|_| any);
+        any
+    }
+
+    /// Git does not check a commit out over a hidden change.
+    pub fn make_way(&mut self, site: &Site, commit: Sha) {
+        if let Some(at) = self.at.filter(|_| !self.hidden.is_empty()) {
+            let changes = site.repo().changes(at, commit).ok();
+            self.give_up(|path| {
+                changes.as_ref().is_none_or(|changes| changes.iter().any(|change| change.path() == path))
+            });
+        }
+    }
+
     /// Supplies a clean worktree at `commit`. Returns why a submodule or `setup` failed, if one did.
     pub fn supply(
         &mut self,
@@ -106,7 +123,7 @@ impl Provisions {
         Ok(())
     }
 
-    fn write(&self, worktree: &Worktree) -> Result<()> {
+    pub fn write(&self, worktree: &Worktree) -> Result<()> {
         Ok(fs::write(worktree.git_dir.join(FILE), serde_json::to_vec(self)?)?)
     }
 }

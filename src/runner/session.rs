@@ -150,8 +150,14 @@ impl Prospect {
     /// The run as it would stand if it were started now.
     pub fn preview(mut self, workspace: &Workspace) -> Result<(Run, Option<Plan>)> {
         self.adopt(workspace)?;
-        if self.new && !self.succeeds {
-            history::recall(&workspace.repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
+        if self.new {
+            history::recall(
+                &workspace.repo,
+                &mut self.journal,
+                self.plan.as_ref(),
+                !self.succeeds,
+                &mut self.warnings,
+            )?;
         }
         Ok((self.journal.into_run(), self.plan))
     }
@@ -176,8 +182,8 @@ impl Prospect {
             branch::reconcile(repo, &mut self.journal)?;
         }
         self.adopt(workspace)?;
-        if self.new && !self.succeeds {
-            history::recall(repo, &mut self.journal, self.plan.as_ref(), &mut self.warnings)?;
+        if self.new {
+            history::recall(repo, &mut self.journal, self.plan.as_ref(), !self.succeeds, &mut self.warnings)?;
         }
         let state = branch::Wanted { new: self.new, edited, plan: self.plan.as_ref() };
         branch::establish(repo, &mut self.journal, &state, &mut self.warnings)?;

@@ -12,6 +12,7 @@ use super::submodules;
 use crate::git::{Change, Entry, Repo, SLOT_PREFIX, Sha, Survey, Worktree, insist};
 use crate::guard::{decoy, stash};
 use crate::ledger::lock::Lock;
+use crate::plan::{Matcher, Scope};
 use crate::process::Cancel;
 
 /// Ends the name of a worktree that serves one test run.
@@ -105,7 +106,7 @@ impl Slot {
         let changes = site.repo().changes(from, commit)?;
         if from != commit
             && Worktree::can_update(&changes)
-            && !changes.iter().any(uncovers)
+            && !changes.iter().any(|change| uncovers(change) || self.provisions.hides(&change.path()))
             && !submodules::are_listed(worktree)
         {
             self.state = worktree.update(commit, &changes).map_or(State::Soiled, |()| State::Clean(commit));
@@ -124,6 +125,7 @@ impl Slot {
         let worktree = self.worktree.as_ref().context("the slot has no worktree")?;
         if before != State::Clean(commit) {
             let changes = if let State::Clean(from) = before { Some(site.repo().changes(from, commit)?) } else { None };
+            self.provisions.make_way(site, commit);
             worktree.unhide(|path| self.provisions.hides(path))?;
             worktree.check_out(commit)?;
             if changes.is_none_or(|changes| changes.iter().any(uncovers)) {
@@ -133,6 +135,17 @@ impl Slot {
         let failure = self.provisions.supply(site, worktree, self.number, commit, cancel)?;
         self.state = State::Clean(commit);
         Ok(failure)
+    }
+
+    /// Takes back what `setup` has hidden in files that a task is about to write, so that it cannot pass for its work.
+    pub fn clear_for(&mut self, scope: &Scope, commit: Sha) -> Result<()> {
+        let worktree = self.worktree.as_ref().context("the slot has no worktree")?;
+        if self.provisions.give_up(|path| scope.matcher().allows(path)) {
+            self.provisions.write(worktree)?;
+            worktree.unhide(|path| self.provisions.hides(path))?;
+            worktree.check_out(commit)?;
+        }
+        Ok(())
     }
 
     fn create(&mut self, site: &Site, commit: Sha) -> Result<()> {
@@ -194,11 +207,11 @@ impl Slot {
     }
 
     /// Stages all that git does not ignore, but for what `setup` made and `scope` does not ask for.
-    pub fn snapshot(&self, site: &Site, scope: Option<&crate::plan::Matcher>) -> Result<Snapshot> {
+    pub fn snapshot(&self, site: &Site, scope: Option<&Matcher>) -> Result<Snapshot> {
         let worktree = self.worktree()?;
         stash::give_back(site.repo(), &worktree.git_dir, |entry| site.save(entry))?;
         worktree.unjam();
-        worktree.unhide(|path| self.provisions.hides(path) && !scope.is_some_and(|scope| scope.allows(path)))?;
+        worktree.unhide(|path| self.provisions.hides(path))?;
         let wanted = |path: &str| {
             !self.provisions.covers(path) || (!path.ends_with('/') && scope.is_some_and(|scope| scope.allows(path)))
         };

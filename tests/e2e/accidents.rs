@@ -91,6 +91,14 @@ fn the_empty_folders_and_the_marks_that_setup_made_stay() {
 }
 
 #[test]
+fn what_setup_hides_in_a_task_s_file_does_not_land_and_is_there_for_the_tests() {
+    let setup = "echo local >>shared.txt; git update-index --skip-worktree shared.txt";
+    let sandbox = project(&format!("setup = '{setup}'\ntest = 'grep local shared.txt'"), "");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("shared.txt").unwrap(), BOTH);
+}
+
+#[test]
 fn included_files_outlast_a_new_gitignore_and_a_link_leads_where_it_did() {
     let sandbox = project("test = 'grep secret .env'", "[ $SDD_TASK = 2 ] || echo other >.gitignore");
     sandbox

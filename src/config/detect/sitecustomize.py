@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 CHECKOUT = os.path.join(os.path.realpath(os.environ.get("SDD_CHECKOUT", os.devnull)), "")
+# An environment in the checkout may have a standard library of its own.
+STANDARD = os.path.join(os.path.dirname(os.path.realpath(os.__file__)), "")
 
 
 def is_checkouts_source(origin: str) -> bool:
     path = os.path.realpath(origin)
-    if not path.startswith(CHECKOUT) or "site-packages" in path[len(CHECKOUT) :]:
+    if not path.startswith(CHECKOUT) or path.startswith(STANDARD) or "site-packages" in path[len(CHECKOUT) :]:
         return False
     import subprocess
 

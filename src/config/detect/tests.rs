@@ -110,6 +110,12 @@ fn a_script_that_is_run_without_its_watching_keeps_the_scripts_around_it() {
 }
 
 #[test]
+fn a_makefile_that_only_wraps_pytest_is_no_second_suite() {
+    let found = project(&[("pytest.ini", ""), ("Makefile", "test:\n\tpytest\n")]);
+    assert!(found.test.unwrap().ends_with("-m pytest") && found.no_tests.is_some());
+}
+
+#[test]
 fn a_broken_package_json_is_still_a_project() {
     assert_eq!(project(&[("package.json", "{,}")]).test.unwrap(), "CI=true npm test");
 }

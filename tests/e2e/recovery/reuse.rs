@@ -34,7 +34,12 @@ fn the_next_plan_is_a_run_of_its_own_on_any_branch_and_however_main_has_moved() 
     sandbox.sh(&format!("git sdd skip 2; git sdd run; {}; git switch -qc next", MERGES[2])).expect(0);
     sandbox.commit_file("1.txt", "changed since\n");
     sandbox.plan_text(&format!("{NEXT}{}", task("2")));
+    sandbox.sdd(&["status"]).expect(0).says("holds another plan now");
     sandbox.sdd(&["run", PLAN]).expect(0).says("2 of 2 tasks landed on sdd/docs-feature");
+    sandbox.git(&["update-ref", "-d", "refs/sdd/runs/docs-feature/ledger"]);
+    let built = implemented(&sandbox);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(implemented(&sandbox), built);
     assert_eq!(sandbox.on_branch("1.txt").unwrap(), "changed since\n");
     assert_eq!(sandbox.sdd(&["status", PLAN, "--json"]).json()["branch"], "sdd/docs-feature");
     sandbox.sdd(&["run", "feature"]).expect(0).says("1 of 2 tasks landed on sdd/feature");
@@ -44,11 +49,11 @@ fn the_next_plan_is_a_run_of_its_own_on_any_branch_and_however_main_has_moved() 
 fn in_a_merged_plan_without_ticks_only_new_words_are_built_again() {
     let sandbox = project(&[]);
     let step = |id: &str, title: &str, words: &str| {
-        format!("### Task {id}: {title}\n\n**Files:** `{title}.txt`\n\n**Step {id}.1:** {words}\n\n")
+        format!("### Task {id}: {title}\n\n**Files:** `{title}.txt`\n\n**Step {id}.1:** Read\n\n- {id}.2 {words}\n\n")
     };
-    sandbox.plan_text(&[step("1", "a", "Do it"), step("2", "b", "Do it")].concat());
+    sandbox.plan_text(&[step("1", "a", "Do it"), step("2", "b", "Use 2.4 or 3.4")].concat());
     sandbox.sh(&format!("git sdd run {PLAN}; git sdd finish")).expect(0);
-    sandbox.plan_text(&[step("1", "new", "Do it"), step("2", "a", "Do it"), step("3", "b", "Do more")].concat());
+    sandbox.plan_text(&[step("1", "new", "Do it"), step("2", "a", "Do it"), step("3", "b", "Use 2.4 or 3.5")].concat());
     sandbox.sdd(&["run", PLAN]).expect(0);
     assert_eq!(implemented(&sandbox), ["1", "2", "1", "3"]);
 }
