@@ -108,7 +108,7 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
     if updates.is_empty() {
         return Ok(None);
     }
-    let repo = Repo::here()?;
+    let repo = Arc::new(Repo::here()?);
     let mut head = None;
     for (old, new, name) in updates {
         let branch = new.strip_prefix("ref:");
@@ -135,7 +135,7 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
             _ => {
                 let created = new.filter(|_| name.starts_with("refs/heads/") && old.is_none());
                 let target = branch.map_or(Ok(created), |branch| repo.find_ref(branch))?;
-                target.into_iter().try_for_each(switch_back).ok();
+                target.into_iter().try_for_each(|target| switch_back(&repo, target)).ok();
                 return Ok(Some(refuse_ref(name)));
             }
         }
@@ -144,13 +144,12 @@ fn check_updates(updates: &str) -> Result<Option<String>> {
 }
 
 /// `git checkout` changes the files before it asks to move HEAD. `git branch` asks the same, and has not.
-fn switch_back(target: Sha) -> Result<()> {
-    let repo = Arc::new(Repo::here()?);
+fn switch_back(repo: &Arc<Repo>, target: Sha) -> Result<()> {
     let name = repo.git_dir().file_name().unwrap_or_default().to_string_lossy();
     let head = repo.head()?;
     let (changes, unlike) = (repo.changes(head, target)?, repo.staged_since(target)?);
     let has_switched = !changes.is_empty() && !changes.iter().any(|change| unlike.contains(&change.path()));
-    Worktree::find(&repo, &name).filter(|_| has_switched).map_or(Ok(()), |worktree| worktree.switch(target, head))
+    Worktree::find(repo, &name).filter(|_| has_switched).map_or(Ok(()), |worktree| worktree.switch(target, head))
 }
 
 fn refuse_ref(name: &str) -> String {

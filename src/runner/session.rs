@@ -123,6 +123,21 @@ impl Prospect {
         Ok(Prospect { ledger, journal, plan, copy, layout, new: false, succeeds: false, warnings })
     }
 
+    /// Gives the journal the plan and, if there is no ledger, what history says has landed.
+    fn take_in(&mut self, workspace: &Workspace) -> Result<()> {
+        self.adopt(workspace)?;
+        if self.new {
+            history::recall(
+                &workspace.repo,
+                &mut self.journal,
+                self.plan.as_ref(),
+                !self.succeeds,
+                &mut self.warnings,
+            )?;
+        }
+        Ok(())
+    }
+
     /// Makes the plan the run's own, in the journal.
     fn adopt(&mut self, workspace: &Workspace) -> Result<()> {
         let Some(plan) = &mut self.plan else { return Ok(()) };
@@ -149,16 +164,7 @@ impl Prospect {
 
     /// The run as it would stand if it were started now.
     pub fn preview(mut self, workspace: &Workspace) -> Result<(Run, Option<Plan>)> {
-        self.adopt(workspace)?;
-        if self.new {
-            history::recall(
-                &workspace.repo,
-                &mut self.journal,
-                self.plan.as_ref(),
-                !self.succeeds,
-                &mut self.warnings,
-            )?;
-        }
+        self.take_in(workspace)?;
         Ok((self.journal.into_run(), self.plan))
     }
 
@@ -181,10 +187,7 @@ impl Prospect {
         if !self.new {
             branch::reconcile(repo, &mut self.journal)?;
         }
-        self.adopt(workspace)?;
-        if self.new {
-            history::recall(repo, &mut self.journal, self.plan.as_ref(), !self.succeeds, &mut self.warnings)?;
-        }
+        self.take_in(workspace)?;
         let state = branch::Wanted { new: self.new, edited, plan: self.plan.as_ref() };
         branch::establish(repo, &mut self.journal, &state, &mut self.warnings)?;
         super::flags::keep(workspace, self.journal.run())?;

@@ -24,8 +24,7 @@ fn python_tests_import_the_worktree_and_not_the_editable_install() {
     let test = "import answer, unittest\nclass T(unittest.TestCase):\n def test(self): assert answer.VALUE == 2\n";
     sandbox.write("tests/test_answer.py", test);
     sandbox.commit_all("Add a failing test");
-    let install = r#"python3 -m venv --without-pip .venv; echo "$PWD/lib" >"$(echo .venv/lib/*/site-packages)/a.pth""#;
-    sandbox.sh(install).expect(0);
+    install_editable(&sandbox);
     sandbox.git(&["worktree", "add", "../worktree"]);
 
     let project = detect(&sandbox.repo);
@@ -147,8 +146,7 @@ fn a_module_that_a_task_removes_is_not_imported_from_the_checkout() {
     let test = "import generated, old, unittest\nclass T(unittest.TestCase):\n def test(self): pass\n";
     sandbox.commit_file("tests/test_old.py", test);
     sandbox.commit_all("Add a module");
-    let install = r#"python3 -m venv --without-pip .venv; echo "$PWD/lib" >"$(echo .venv/lib/*/site-packages)/a.pth""#;
-    sandbox.sh(install).expect(0);
+    install_editable(&sandbox);
     sandbox.plan(&[task("1").files(&["lib/old.py"])]);
     sandbox.agent(r#"[ "$SDD_ROLE" != implementer ] || { rm -f lib/old.py; reply '{"status": "DONE"}'; }"#);
     sandbox.sdd(&["run", PLAN]).expect(3).says("baseline tests passed").says("No module named 'old'");
@@ -162,4 +160,10 @@ fn a_first_test_target_in_a_makefile_that_was_there_gates_the_run() {
     sandbox.plan(&[task("1").files(&["Makefile"])]);
     sandbox.agent(r#"[ "$SDD_ROLE" != implementer ] || { echo test: >>Makefile; reply '{"status": "DONE"}'; }"#);
     sandbox.sdd(&["run", PLAN]).expect(3).says("it ran");
+}
+
+/// Makes a `.venv` that imports from the checkout's `lib`, as `pip install -e .` would.
+fn install_editable(sandbox: &Sandbox) {
+    let install = r#"python3 -m venv --without-pip .venv; echo "$PWD/lib" >"$(echo .venv/lib/*/site-packages)/a.pth""#;
+    sandbox.sh(install).expect(0);
 }

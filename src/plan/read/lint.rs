@@ -1,5 +1,6 @@
 //! Warnings about the plan as a whole.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use super::depends::Ids;
@@ -74,7 +75,7 @@ pub fn control_codes(document: &Document) -> Option<Warning> {
 
 /// Lines that name a task which the plan lacks, and are set like a heading: `**Task 3: C**`, `### Phase 2 - Task 3: C`.
 pub fn hidden_tasks(document: &Document, sections: &[Section]) -> Vec<Warning> {
-    let ids = Ids::new(sections.iter().map(|section| section.id));
+    let ids = LazyCell::new(|| Ids::new(sections.iter().map(|section| section.id)));
     let hidden = |(index, line): (usize, &Line)| {
         let text = line.text.trim_start();
         let name = match line.kind {
