@@ -8,7 +8,7 @@ mod queue;
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, Sandbox};
+use crate::support::{Output, Sandbox, Terminal};
 
 /// The latest run's one open question, which must be of this kind.
 #[track_caller]
@@ -31,6 +31,12 @@ fn stays_paused(sandbox: &Sandbox, state: &str, kind: &str, commands: &[&[&str]]
     let runner = sandbox.spawn(commands[0]);
     sandbox.wait_until(|| !runner.stderr().is_empty() || !runner.stdout().is_empty());
     runner.kill();
+    // That runner may have exited first. On a terminal one waits for the answer, unless the user has declined.
+    if state != "idle" {
+        let mut terminal = Terminal::start(sandbox.command("git-sdd").args(commands[0]), 100, 60);
+        terminal.shows(&["Question", asked["id"].as_str().unwrap()]);
+        terminal.kill();
+    }
     sandbox.sh(r#"rm -rf "$XDG_STATE_HOME/git-sdd" .git/sdd/scratch"#).expect(0);
     for command in commands {
         sandbox.sdd(command).expect(3).says(asked["text"].as_str().unwrap().lines().next().unwrap());

@@ -70,6 +70,14 @@ impl Terminal {
         assert!(poll(PATIENCE, || !self.screen().contains(text)), "{text:?} is still there:\n{}", self.screen());
     }
 
+    /// Sends SIGKILL to a command that must still be running.
+    #[track_caller]
+    pub fn kill(&mut self) {
+        self.child.kill().unwrap();
+        let status = self.child.wait().unwrap();
+        assert_eq!(status.code(), None, "it had ended by itself:\n{}", self.screen());
+    }
+
     /// Whether the terminal's modes are those that the command found.
     pub fn is_as_found(&self) -> bool {
         let seen = self.seen.lock().unwrap();
