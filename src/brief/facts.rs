@@ -143,7 +143,8 @@ fn common(run: &Run, settings: &Settings, plan: Option<&Plan>, key: Key, role: R
 fn implementer(facts: &mut Value, repo: &Repo, run: &Run, settings: &Settings, key: Key) {
     let task = &run[key];
     let paths = settings.scope(run, key).paths;
-    let others = run.planned().filter(|other| other.key() != key && other.attempt.is_some());
+    let informants = run.order.iter().filter(|&&other| other != key && run.informants.contains(&other));
+    let others = informants.map(|&other| &run[other]).filter(|other| other.attempt.is_some());
     let parked = others.flat_map(|other| {
         let here = |tracked: &&Tracked| {
             let files = if tracked.item.files.is_empty() { &other.def.scope } else { &tracked.item.files };
@@ -174,7 +175,8 @@ fn implementer(facts: &mut Value, repo: &Repo, run: &Run, settings: &Settings, k
 fn interfaces(run: &Run, task: &Task) -> Value {
     let foundations = run.foundations(task.key());
     let needed = task.def.needs.iter().map(|&need| &run[need]);
-    let others = run.order.iter().rev().filter(|key| !task.def.needs.contains(key)).map(|&key| &run[key]);
+    let informants = run.order.iter().rev().filter(|key| run.informants.contains(key));
+    let others = informants.filter(|key| !task.def.needs.contains(key)).map(|&key| &run[key]);
     let mut room = DIGEST;
     let below = needed.chain(others).filter(|other| other.is_landed() || foundations.contains(&other.key()));
     let offered = below.filter_map(|other| {

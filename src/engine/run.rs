@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::event::{Delivery, Event, Gate, Key, Millis, Opening, PlanCopy, Purpose, Record, TaskDef, TestRun};
-use super::item::{Open, Topic};
+use super::item::{Open, Settlement, Topic};
 use super::task::{Attempt, End, Import, Task};
 use crate::git::Sha;
 use crate::protocol::{Dependencies, Usage, display_as_serialized};
@@ -31,6 +31,8 @@ pub struct Run {
     pub(super) progress: u32,
     /// Started and not ended, the final stage aside.
     pub active: BTreeSet<Key>,
+    /// Those that have ever reported an interface or had a finding parked. A brief need not look at any other.
+    pub informants: BTreeSet<Key>,
     /// Tasks and imports that have not ended.
     pub unfinished: usize,
     pub questions: Vec<Open>,
@@ -113,6 +115,7 @@ impl Run {
             revision: 0,
             progress: 0,
             active: BTreeSet::new(),
+            informants: BTreeSet::new(),
             unfinished: 0,
             questions: Vec::new(),
             items_raised: 0,
@@ -210,7 +213,12 @@ impl Run {
                 self.usage += called.usage;
                 self.writers_usage += if called.role.writes() { called.usage } else { Usage::default() };
             }
-            Event::Reported { .. } | Event::Retried { .. } => self.fresh = None,
+            Event::Reported { report, .. } => {
+                self.informants.extend((!report.interfaces.is_empty()).then_some(key));
+                self.fresh = None;
+            }
+            Event::Retried { .. } => self.fresh = None,
+            Event::Settled { settlement: Settlement::Parked, .. } => _ = self.informants.insert(*key),
             Event::Raised { .. } => self.items_raised += 1,
             Event::Tested(test) => self.remember(test),
             Event::Importing { title, head, upstream } => {

@@ -7,14 +7,13 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use git2::{ObjectFormat, ObjectType, Oid};
 use sha1::Digest;
 use tempfile::NamedTempFile;
-use zlib_rs::{Deflate, DeflateFlush, Status, compress_bound};
 
+use super::deflate::deflate;
 use super::{Repo, Sha};
 
 /// How many files are open at once.
@@ -102,23 +101,8 @@ impl Object {
             tempfile::Builder::new().prefix("tmp_obj_").permissions(Permissions::from_mode(0o444)).tempfile_in(&folder)
         };
         let mut file = create().or_else(|_| fs::create_dir_all(&folder).and_then(|()| create()))?;
-        file.write_all(&self.deflate()?)?;
-        Ok((file, folder.join(&hex[2..])))
-    }
-
-    fn deflate(&self) -> io::Result<Vec<u8>> {
-        // A compressor is large, and one for each object leaves the heap of every thread in pieces.
-        static STORING: LazyLock<Mutex<Deflate>> = LazyLock::new(|| Deflate::new(0, true, 15).into());
-        static SHRINKING: LazyLock<Mutex<Deflate>> = LazyLock::new(|| Deflate::new(2, true, 15).into());
         // A tree is mostly ids, which do not compress.
-        let zlib = if self.kind == ObjectType::Tree || self.bytes.len() < BLOCK { &STORING } else { &SHRINKING };
-        let mut zlib = zlib.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut deflated = vec![0; compress_bound(self.bytes.len())];
-        zlib.reset();
-        match zlib.compress(&self.bytes, &mut deflated, DeflateFlush::Finish) {
-            Ok(Status::StreamEnd) => deflated.truncate(zlib.total_out() as usize),
-            other => return Err(io::Error::other(format!("zlib did not finish: {other:?}"))),
-        }
-        Ok(deflated)
+        file.write_all(&deflate(&self.bytes, self.kind != ObjectType::Tree && self.bytes.len() >= BLOCK)?)?;
+        Ok((file, folder.join(&hex[2..])))
     }
 }

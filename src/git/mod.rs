@@ -9,6 +9,7 @@ mod command;
 mod commits;
 mod config_file;
 mod create;
+mod deflate;
 mod deliver;
 mod index;
 mod merges;
@@ -20,9 +21,12 @@ mod remote;
 mod sha;
 mod stash;
 mod submodule;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod tracker;
 mod trees;
+mod update;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -39,8 +43,9 @@ pub use permissions::insist;
 pub use remote::{RefMove, is_branch_name};
 pub use sha::Sha;
 pub use submodule::Submodule;
+pub use survey::Survey;
 pub use trees::{Change, Entry};
-pub use worktree::{SLOT_PREFIX, Survey, Worktree};
+pub use worktree::{SLOT_PREFIX, Worktree};
 
 use crate::error::bad_input;
 

@@ -49,6 +49,12 @@ impl RefLock {
         self.lock.persist(&self.path)?;
         Ok(rustix::fs::fsync(folder)?)
     }
+
+    /// For an index, which git does not sync either.
+    pub fn replace(mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all(bytes)?;
+        Ok(self.lock.persist(&self.path)?)
+    }
 }
 
 fn folder_of(path: &Path) -> &Path {

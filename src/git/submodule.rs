@@ -63,7 +63,7 @@ impl Submodule<'_> {
     pub fn worktree(&self) -> Option<Worktree> {
         let (top, git_dir) = (self.top, Repo::open(&self.folder()).ok()?.git_dir);
         let is_own = git_dir.starts_with(&top.path) || git_dir.starts_with(&top.git_dir);
-        is_own.then(|| Worktree { repo: top.repo.clone(), path: self.folder(), git_dir })
+        is_own.then(|| Worktree::new(&top.repo, self.folder(), git_dir))
     }
 
     /// The user's copy, if they have initialised it.

@@ -49,6 +49,10 @@ pub struct Change {
 
 impl Change {
     pub fn new(path: &str, new: Option<Entry>) -> Change {
+        Change::of_bytes(path.as_bytes(), new)
+    }
+
+    pub(super) fn of_bytes(path: &[u8], new: Option<Entry>) -> Change {
         Change { bytes: path.into(), new }
     }
 

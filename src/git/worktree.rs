@@ -1,6 +1,6 @@
 //! A linked worktree of the runner's own, always on a detached HEAD.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::command::{Git, fields, lossy};
+use super::command::Git;
 use super::ref_file::RefLock;
-use super::{Change, Entry, Repo, Sha, insist};
+use super::tracker::Tracking;
+use super::{Repo, Sha, insist};
 
 /// Git names a worktree's own git directory after its folder, and the hooks are switched on by that name.
 pub const SLOT_PREFIX: &str = "git-sdd-slot-";
@@ -22,19 +23,18 @@ pub struct Worktree {
     pub(super) repo: Arc<Repo>,
     pub path: PathBuf,
     pub git_dir: PathBuf,
-}
-
-/// What `git status` says.
-pub struct Survey {
-    /// `None` on a branch with no commit.
-    pub head: Option<Sha>,
-    /// Changed, staged or untracked.
-    pub files: Vec<Vec<u8>>,
-    /// Untracked folders that git does not look into: repositories, or with `shallow`, any.
-    pub folders: Vec<String>,
+    pub(super) tracking: RefCell<Tracking>,
 }
 
 impl Worktree {
+    pub(super) fn new(repo: &Arc<Repo>, path: PathBuf, git_dir: PathBuf) -> Worktree {
+        Worktree { repo: repo.clone(), path, git_dir, tracking: RefCell::default() }
+    }
+
+    pub(super) fn at(&self, path: &[u8]) -> PathBuf {
+        self.path.join(OsStr::from_bytes(path))
+    }
+
     pub fn git_dir_of(repo: &Repo, name: &str) -> PathBuf {
         repo.common_dir.join("worktrees").join(name)
     }
@@ -60,14 +60,14 @@ impl Worktree {
         let link = git_dir.join(OsStr::from_bytes(&read(&git_dir.join("gitdir"))?));
         let path = link.parent()?.canonicalize().ok()?;
         let back = path.join(OsStr::from_bytes(read(&link)?.strip_prefix(b"gitdir: ")?));
-        (back.canonicalize().ok()? == git_dir).then(|| Worktree { repo: repo.clone(), path, git_dir })
+        (back.canonicalize().ok()? == git_dir).then(|| Worktree::new(repo, path, git_dir))
     }
 
     /// Registers an empty worktree. Two at once can trip over each other's half-made files, so callers take turns.
     pub fn add(repo: &Arc<Repo>, path: &Path, commit: Sha) -> Result<Worktree> {
         let git_dir = Worktree::git_dir_of(repo, &path.file_name().unwrap_or_default().to_string_lossy());
         repo.git(&["worktree", "add", "--quiet", "--no-checkout", "--detach"]).arg(path).sha(commit).run()?;
-        let worktree = Worktree { repo: repo.clone(), path: path.canonicalize()?, git_dir };
+        let worktree = Worktree::new(repo, path.canonicalize()?, git_dir);
         worktree.drop_own_settings().map(|()| worktree)
     }
 
@@ -123,47 +123,6 @@ impl Worktree {
         }
     }
 
-    pub fn survey(&self, shallow: bool) -> Result<Survey> {
-        let untracked = if shallow { "--untracked-files=normal" } else { "--untracked-files=all" };
-        let args = [
-            "status",
-            "--porcelain=v2",
-            "--branch",
-            "--no-ahead-behind",
-            "-z",
-            "--no-renames",
-            "--ignore-submodules=dirty",
-            untracked,
-        ];
-        let mut survey = Survey { head: None, files: Vec::new(), folders: Vec::new() };
-        // Whatever comes next writes the index anyway.
-        for entry in fields(&self.git(&args).env("GIT_OPTIONAL_LOCKS", "0").bytes()?) {
-            let after = |columns: usize| entry.splitn(columns + 1, |&byte| byte == b' ').last().unwrap_or_default();
-            match entry[0] {
-                b'#' if entry.starts_with(b"# branch.oid ") => survey.head = lossy(after(2)).parse().ok(),
-                b'?' if entry.ends_with(b"/") => survey.folders.push(lossy(after(1))),
-                b'?' => survey.files.push(after(1).into()),
-                b'1' => survey.files.push(after(8).into()),
-                b'u' => survey.files.push(after(10).into()),
-                _ => {}
-            }
-        }
-        Ok(survey)
-    }
-
-    /// The outermost untracked folders that git does not ignore, the empty ones too.
-    pub fn untracked_folders(&self) -> Result<Vec<String>> {
-        let listed = self.git(&["ls-files", "-z", "--others", "--directory", "--exclude-standard"]).bytes()?;
-        Ok(fields(&listed).filter(|path| path.ends_with(b"/")).map(lossy).collect())
-    }
-
-    /// Stages these paths as they are on disk, and returns the index's tree.
-    pub fn snapshot(&self, paths: &[Vec<u8>]) -> Result<Sha> {
-        let args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        insist(&self.path, || self.git(&args).input(paths.join(&0)).run())?;
-        self.git(&["write-tree"]).text()?.parse()
-    }
-
     /// Makes HEAD, the index and the tracked files those of `commit`.
     pub fn check_out(&self, commit: Sha) -> Result<()> {
         let args = ["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"];
@@ -179,32 +138,6 @@ impl Worktree {
         RefLock::take(&head)
             .and_then(|lock| lock.write(commit))
             .with_context(|| format!("cannot write {}", head.display()))
-    }
-
-    /// Whether [`Worktree::update`] does what a checkout would, and sooner.
-    pub fn can_update(changes: &[Change]) -> bool {
-        // Git compares each of its files with each path that it is given.
-        const FEW: usize = 40;
-        // Where the file system ignores case, a change of case alone is one file under two names.
-        let paths: BTreeSet<_> = changes.iter().map(|change| change.path().to_lowercase()).collect();
-        let swaps = |path: &String| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
-        // `git restore` would write the other files by the old attributes.
-        let is_special =
-            |change: &Change| change.path().ends_with(".gitattributes") || change.new.is_some_and(Entry::is_submodule);
-        changes.len() <= FEW
-            && paths.len() == changes.len()
-            && !paths.iter().any(swaps)
-            && !changes.iter().any(is_special)
-    }
-
-    /// Takes a clean worktree to `commit`, from which it differs by these changes, and looks at no other file.
-    pub fn update(&self, commit: Sha, changes: &[Change]) -> Result<()> {
-        if !changes.is_empty() {
-            let paths = changes.iter().map(Change::bytes).collect::<Vec<_>>().join(&0);
-            let args = ["restore", "--staged", "--worktree", "--no-recurse-submodules", "--pathspec-from-file=-"];
-            self.git(&args).arg("--pathspec-file-nul").arg("--source").sha(commit).input(paths).run()?;
-        }
-        self.set_head(commit)
     }
 
     /// Makes the index and the tracked files those of `tree`, and leaves HEAD.

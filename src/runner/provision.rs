@@ -108,6 +108,7 @@ impl Provisions {
     }
 
     fn note_made(&mut self, site: &Site, worktree: &Worktree, commit: Sha) -> Result<()> {
+        worktree.untrack();
         let survey = worktree.survey(true)?;
         let files = survey.files.iter().map(|path| String::from_utf8_lossy(path).into_owned());
         let (tracked, untracked): (Vec<_>, Vec<_>) =
@@ -134,9 +135,7 @@ fn itemise(worktree: &Worktree, folders: Vec<String>) -> Result<Vec<String>> {
     if folders.is_empty() {
         return Ok(folders);
     }
-    let all = worktree.survey(false)?;
-    let files = all.files.iter().map(|path| String::from_utf8_lossy(path).into_owned());
-    let all: Vec<_> = files.chain(all.folders).collect();
+    let all: Vec<_> = worktree.survey(false)?.paths().collect();
     let itemise = |folder: String| {
         let inside: Vec<_> = all.iter().filter(|path| path.starts_with(&folder)).take(FEW + 1).cloned().collect();
         if inside.len() > FEW { vec![folder] } else { inside }

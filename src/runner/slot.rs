@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -109,7 +108,7 @@ impl Slot {
             && !changes.iter().any(|change| uncovers(change) || self.provisions.hides(&change.path()))
             && !submodules::are_listed(worktree)
         {
-            self.state = worktree.update(commit, &changes).map_or(State::Soiled, |()| State::Clean(commit));
+            self.state = worktree.update(from, commit, &changes).map_or(State::Soiled, |()| State::Clean(commit));
         }
         Ok(())
     }
@@ -215,12 +214,10 @@ impl Slot {
         let wanted = |path: &str| {
             !self.provisions.covers(path) || (!path.ends_with('/') && scope.is_some_and(|scope| scope.allows(path)))
         };
-        let Survey { head, mut files, folders: rescued } = changed_files(site, worktree, wanted)?;
-        let head = head.or(self.provisions.at).map_or_else(|| site.repo().head(), Ok)?;
-        if !files.is_empty() && age_plan(site, worktree, head, &files) {
-            files.push(site.plan_path.clone().into());
-        }
-        let tree = if files.is_empty() { site.repo().read_commit(head)?.tree } else { worktree.snapshot(&files)? };
+        let survey = changed_files(site, worktree, wanted)?;
+        let head = survey.head.or(self.provisions.at).map_or_else(|| site.repo().head(), Ok)?;
+        let rescued = survey.folders.clone();
+        let tree = worktree.snapshot(survey)?.map_or_else(|| site.repo().read_commit(head).map(|it| it.tree), Ok)?;
         // An agent may have added a repository of its own, which no list names.
         let since = self.provisions.at.and_then(|at| site.repo().changes(at, tree).ok()).unwrap_or_default();
         let any = submodules::are_listed(worktree) || since.iter().filter_map(|it| it.new).any(Entry::is_submodule);
@@ -250,20 +247,6 @@ impl Slot {
     }
 }
 
-/// Every git command hashes a file again whose time is the same second as the index's, and the plan, which may be long,
-/// is written anew for each task. Puts its time back if it is unchanged. Returns whether the index has to learn of that.
-fn age_plan(site: &Site, worktree: &Worktree, head: Sha, changed: &[Vec<u8>]) -> bool {
-    const RECENT: Duration = Duration::from_secs(2);
-    let path = &site.plan_path;
-    let is_tracked = site.repo().entry(head, path).is_ok_and(|entry| entry.is_some_and(Entry::is_file));
-    let age = || {
-        let file = fs::File::open(worktree.path.join(path)).ok()?;
-        let written = file.metadata().ok()?.modified().ok().filter(|at| at.elapsed().is_ok_and(|age| age < RECENT))?;
-        file.set_modified(written - RECENT).ok()
-    };
-    is_tracked && !changed.iter().any(|file| file == path.as_bytes()) && age().is_some()
-}
-
 /// What one commit ignores, the next may not, and git leaves the folder of a submodule that is gone.
 fn uncovers(change: &Change) -> bool {
     change.path().ends_with(".gitignore") || change.path() == submodules::LIST
@@ -276,13 +259,13 @@ pub(super) fn turn_at_worktrees(repo: &Repo) -> Result<Lock> {
 
 /// A worktree's HEAD and its `wanted` changes. No commit can hold a repository inside it, so that is moved aside.
 pub(super) fn changed_files(site: &Site, worktree: &Worktree, wanted: impl Fn(&str) -> bool) -> Result<Survey> {
-    let Survey { head, mut files, mut folders } = worktree.survey(false)?;
-    files.retain(|path| wanted(&String::from_utf8_lossy(path)));
-    folders.retain(|folder| wanted(folder));
-    for folder in &folders {
+    let mut survey = worktree.survey(false)?;
+    survey.files.retain(|path| wanted(&String::from_utf8_lossy(path)));
+    survey.folders.retain(|folder| wanted(folder));
+    for folder in &survey.folders {
         set_aside(site, &worktree.path.join(folder))?;
     }
-    Ok(Survey { head, files, folders })
+    Ok(survey)
 }
 
 /// Moves a folder that cannot be put under a ref to `rescued/`, where nothing removes it.

@@ -52,9 +52,7 @@ pub(super) fn changed(worktree: &Worktree) -> Result<Vec<String>> {
                 paths.extend(has_files(submodule).then_some(prefix));
                 return Ok(());
             };
-            let survey = inside.survey(true)?;
-            let files = survey.files.iter().map(|path| String::from_utf8_lossy(path).into_owned());
-            paths.extend(files.chain(survey.folders).map(|path| format!("{prefix}{path}")));
+            paths.extend(listed(&inside.survey(true)?, &prefix));
             Ok(())
         })?;
     }
@@ -76,17 +74,19 @@ pub(super) fn save(site: &Site, worktree: &Worktree, provisions: &Provisions) ->
             return Ok(());
         };
         inside.unjam();
-        let Survey { head, files, folders } =
-            changed_files(site, &inside, |path| !provisions.covers(&format!("{prefix}{path}")))?;
-        paths.extend(folders.iter().map(|folder| format!("{prefix}{folder}")));
-        let mut tips = Vec::from_iter(head);
-        if !files.is_empty() {
-            tips.push(submodule.commit_aside(inside.snapshot(&files)?, head, &format!("Changes found in {prefix}"))?);
-            paths.extend(files.iter().map(|path| format!("{prefix}{}", String::from_utf8_lossy(path))));
+        let survey = changed_files(site, &inside, |path| !provisions.covers(&format!("{prefix}{path}")))?;
+        paths.extend(listed(&survey, &prefix));
+        let (head, mut tips) = (survey.head, Vec::from_iter(survey.head));
+        if let Some(tree) = inside.snapshot(survey)? {
+            tips.push(submodule.commit_aside(tree, head, &format!("Changes found in {prefix}"))?);
         }
         submodule.keep(&inside, tips, |commit| names::saved(&site.name, commit))
     })?;
     Ok(paths)
+}
+
+fn listed(survey: &Survey, prefix: &str) -> Vec<String> {
+    survey.paths().map(|path| format!("{prefix}{path}")).collect()
 }
 
 fn has_files(submodule: &Submodule) -> bool {

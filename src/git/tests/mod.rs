@@ -1,15 +1,14 @@
 //! Our own work on objects, trees and worktrees, against git's, on random trees in which files and folders swap places.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod worktrees;
+
+use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::command::{fields, lossy};
-use super::{Change, Entry, Merge, Repo, Sha, Worktree};
+use super::{Change, Entry, Merge, Repo, Sha};
 use crate::guard::audit::audit;
 use crate::plan::Scope;
 
@@ -108,7 +107,14 @@ fn objects_are_those_that_git_would_write() {
     let (_folder, repo) = repository();
     let rng = &mut Rng::with_seed(0);
     // More than are open at once, on both sides of the size at which they are compressed.
-    let texts: Vec<String> = (0..70).map(|n| (0..n * n * 20).map(|_| rng.alphabetic()).collect()).collect();
+    let mut texts: Vec<String> = (0..70).map(|n| (0..n * n * 20).map(|_| rng.alphabetic()).collect()).collect();
+    // A long one changes a little at a time, as a plan does, and its length passes the end of a piece.
+    let mut long = texts[69][..65_520].to_owned();
+    for step in 0..30 {
+        let at = rng.usize(..long.len());
+        long.replace_range(at..=at, if step % 2 == 0 { "x" } else { "xy" });
+        texts.push(long.clone());
+    }
     let blobs =
         repo.store(|batch| Ok(texts.iter().map(|text| batch.blob(text.as_bytes())).collect::<Vec<_>>())).unwrap();
     let listed: String = blobs.iter().map(|blob| format!("{blob}\n")).collect();
@@ -135,61 +141,6 @@ fn no_commit_names_an_object_that_is_missing() {
     assert!(repo.commit(missing, &[], "Text").is_err());
     assert!(repo.commit(tree, &[missing], "Text").is_err());
     assert!(repo.commit(tree, &[tree], "Text").is_err());
-}
-
-/// Each file, symlink and folder, with its mode and its contents.
-fn on_disk(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
-    let (mut found, mut next) = (BTreeMap::new(), vec![root.to_owned()]);
-    while let Some(folder) = next.pop() {
-        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|it| !it.ends_with(".git"))
-        {
-            let about = path.symlink_metadata().unwrap();
-            let link = fs::read_link(&path).map(|target| target.into_os_string().into_encoded_bytes());
-            let contents = link.or_else(|_| fs::read(&path)).unwrap_or_default();
-            found.insert(path.strip_prefix(root).unwrap().into(), (about.permissions().mode(), contents));
-            next.extend(about.is_dir().then_some(path));
-        }
-    }
-    found
-}
-
-#[test]
-fn an_update_leaves_what_a_fresh_checkout_would() {
-    let ((_folder, repo), places) = (repository(), tempfile::tempdir().unwrap());
-    let (repo, rng) = (Arc::new(repo), &mut Rng::with_seed(0));
-    let paths = [&PATHS[..], &["*", ":x", "-f", "new\nline", ".gitattributes"]].concat();
-    let mut from = grow(&repo, rng, None, 5);
-    let [ours, gits] = ["ours", "gits"].map(|name| Worktree::add(&repo, &places.path().join(name), from).unwrap());
-    let afresh = |worktree: &Worktree, commit| {
-        fs::remove_file(worktree.git_dir.join("index")).ok();
-        worktree.git(&["clean", "-fdxq"]).run().and_then(|()| worktree.check_out(commit)).unwrap();
-    };
-    afresh(&ours, from);
-    let mut updates = 0;
-    for step in 0..80 {
-        let tree = (0..3).fold(from, |tree, _| {
-            let (path, text) =
-                (rng.choice(&paths).unwrap(), rng.choice(["* eol=crlf\n", "* eol=lf\n", "#\n"]).unwrap());
-            let mode =
-                if *path == ".gitattributes" { 0o100644 } else { rng.choice([0o100644, 0o100755, 0o120000]).unwrap() };
-            let entry = (rng.u8(..3) > 0).then(|| Entry { sha: repo.write_blob(text.as_bytes()).unwrap(), mode });
-            repo.edit_tree(Some(tree), &[Change::new(path, entry)]).unwrap()
-        });
-        let to = repo.commit_aside(tree, &[from], "Step").unwrap();
-        let changes = repo.changes(from, to).unwrap();
-        if Worktree::can_update(&changes) {
-            ours.update(to, &changes).unwrap();
-            updates += 1;
-        } else {
-            afresh(&ours, to);
-        }
-        afresh(&gits, to);
-        assert_eq!(on_disk(&ours.path), on_disk(&gits.path), "step {step}: {changes:?}");
-        let survey = ours.survey(false).unwrap();
-        assert_eq!((survey.head, survey.files), (Some(to), Vec::new()), "step {step}");
-        from = to;
-    }
-    assert!(updates >= 30, "only {updates} steps were updates");
 }
 
 #[test]
@@ -233,20 +184,4 @@ fn a_ref_that_git_could_not_live_with_is_refused() {
     assert!(repo.set_ref("refs/sdd/../../config", commit).is_err());
     assert!(repo.set_ref("refs/sdd/missing", Sha::digest("never stored")).is_err());
     assert_eq!(repo.refs(&["refs"]).unwrap(), [("refs/heads/sdd".into(), commit)]);
-}
-
-#[test]
-fn an_index_is_plain_unless_git_lists_a_mark() {
-    let (_folder, repo) = repository();
-    let (rng, blob) = (&mut Rng::with_seed(0), repo.write_blob(b"").unwrap());
-    let is_plain = || super::index::is_plain(&fs::read(repo.git_dir().join("index")).unwrap(), 20) == Some(true);
-    for length in 1..20 {
-        let path = format!("{}{}", rng.lowercase(), "x".repeat(length));
-        repo.git(&["update-index", "--add", "--cacheinfo", &format!("100644,{blob},{path}")]).run().unwrap();
-        let mark = rng.choice(["assume-unchanged", "skip-worktree"]).unwrap();
-        for (prefix, expected) in [("", false), ("no-", true)] {
-            repo.git(&["update-index", &format!("--{prefix}{mark}"), &path]).run().unwrap();
-            assert_eq!(is_plain(), expected, "--{prefix}{mark} {path}");
-        }
-    }
 }

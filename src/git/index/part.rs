@@ -1,0 +1,69 @@
+//! A few entries of a worktree's index, in a file of their own for git to work on.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempPath;
+
+use super::{Folder, Index, Line, encode};
+use crate::git::command::Git;
+use crate::git::ref_file::RefLock;
+use crate::git::{Change, Repo, Sha, Worktree};
+
+const FILE: &str = "sdd-part";
+
+/// The whole index is locked for as long as this lives.
+pub(in crate::git) struct Part {
+    lock: RefLock,
+    whole: Index,
+    /// The tree that the whole holds.
+    tree: Sha,
+    positions: BTreeSet<usize>,
+    file: TempPath,
+}
+
+impl Part {
+    /// The entries at and under these paths, if the index is in the usual form and holds `tree`.
+    pub fn of<'a>(worktree: &Worktree, tree: Sha, paths: impl Iterator<Item = &'a [u8]>) -> Option<Part> {
+        let lock = RefLock::take(&worktree.index_path()).ok()?;
+        let whole = worktree.index().filter(|index| index.tree() == Some(tree))?;
+        let positions: BTreeSet<_> = paths.flat_map(|path| whole.at(path).chain(whole.under(path))).collect();
+        let file = TempPath::try_from_path(worktree.git_dir.join(FILE)).ok()?;
+        let mut opened = std::fs::File::create(&file).ok()?;
+        opened.write_all(&encode(&whole.lines(positions.iter().copied()).collect::<Vec<_>>(), None)).ok()?;
+        // Git mistrusts each entry that is no older than its index.
+        opened.set_modified(whole.written).ok()?;
+        Some(Part { lock, whole, tree, positions, file })
+    }
+
+    /// Has this command take the part for its index, if there is one.
+    pub fn given_to(part: Option<&Part>, git: Git) -> Git {
+        part.into_iter().fold(git, |git, part| git.env("GIT_INDEX_FILE", &part.file))
+    }
+
+    pub fn holds(&self, path: &[u8]) -> bool {
+        !self.whole.at(path).is_empty()
+    }
+
+    /// Puts what git has made of the part back in the whole, which then holds the tree that this returns.
+    /// That is `expected`, if the caller knows it. On an error the whole is as it was.
+    pub fn put_back(self, repo: &Repo, expected: Option<Sha>) -> Result<Sha> {
+        let Part { lock, whole, tree, positions, file } = self;
+        let part = Index::read(&file).context("git has changed the form of the index")?;
+        let (_, folders) = Folder::parse(&mut whole.folders(), true).unwrap_or_default();
+        let change = |line: Line, new| Change::of_bytes(line.path(), new);
+        let gone = whole.lines(positions.iter().copied()).filter(|line| part.at(line.path()).is_empty());
+        let present = part.lines(part.all()).map(|line| change(line, Some(line.entry())));
+        let changes: Vec<_> = gone.map(|line| change(line, None)).chain(present).collect();
+        let tree = expected.map_or_else(|| repo.edit_tree(Some(tree), &changes), Ok)?;
+
+        let others = whole.lines(whole.all().filter(|position| !positions.contains(position)));
+        let mut lines: Vec<_> = others.chain(part.lines(part.all())).collect();
+        lines.sort_by_key(|line| line.path());
+        let folders = repo.with(|repo| folders.moved_to(repo, tree))?;
+        ensure!(folders.entries() == lines.len(), "the index does not hold the tree {tree}");
+        lock.replace(&encode(&lines, Some(&folders)))?;
+        Ok(tree)
+    }
+}
