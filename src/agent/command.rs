@@ -129,4 +129,8 @@ impl Observer for Follower<'_> {
         }
         if self.complete { Phase::Finished } else { Phase::Unknown }
     }
+
+    fn looks_elsewhere(&self) -> bool {
+        true
+    }
 }

@@ -3,6 +3,7 @@
 //! A run's ledger is a series of pages of JSON lines. Each page is the note on an anchor commit, and each anchor is
 //! the parent of the next, so one ref keeps them all alive and a write costs the same however long the run is.
 
+mod bell;
 mod fetch;
 pub mod lock;
 pub mod names;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
+pub use self::bell::Bell;
 pub use self::fetch::fetch;
 use self::lock::Lock;
 pub use self::push::push;
@@ -42,15 +44,20 @@ pub struct Ledger {
     notes: Option<Sha>,
     /// The records that it was opened with, until it first looks for more.
     opened_with: Option<Vec<Record>>,
+    is_runners: bool,
 }
 
 /// Proof that no other process is writing any ledger of this repository.
 pub struct Writing(#[expect(dead_code, reason = "held, not read")] Lock);
 
 impl Ledger {
+    fn unread(repo: &Arc<Repo>, name: &str) -> Ledger {
+        Ledger { repo: repo.clone(), name: name.into(), page: None, notes: None, opened_with: None, is_runners: false }
+    }
+
     /// A run's ledger and all of its records, unless there is no such run or its notes are gone.
     pub fn read(repo: &Arc<Repo>, name: &str) -> Result<Option<(Ledger, Vec<Record>)>> {
-        let mut ledger = Ledger { repo: repo.clone(), name: name.into(), page: None, notes: None, opened_with: None };
+        let mut ledger = Ledger::unread(repo, name);
         let records = ledger.news().map_err(|error| unreadable(name, error))?;
         Ok((!records.is_empty()).then_some((ledger, records)))
     }
@@ -80,8 +87,7 @@ impl Ledger {
 
     /// A new run, which exists once its journal is first stored.
     pub fn begin(repo: &Arc<Repo>, opening: Opening) -> (Ledger, Journal) {
-        let ledger =
-            Ledger { repo: repo.clone(), name: opening.name.clone(), page: None, notes: None, opened_with: None };
+        let ledger = Ledger::unread(repo, &opening.name);
         let mut journal = Journal::new(Run::new(opening.clone(), now()));
         journal.record(Key::WHOLE, Event::Opened(opening));
         (ledger, journal)
@@ -91,6 +97,12 @@ impl Ledger {
     pub fn runs(repo: &Repo) -> Result<Vec<String>> {
         let refs = repo.refs(&[names::ledger("*")])?;
         Ok(refs.iter().filter_map(|(name, _)| names::run_of(name)).map(String::from).collect())
+    }
+
+    /// Calls `heard` when another has stored records, until the bell is dropped. This is for the run's one runner.
+    pub fn listen(&mut self, heard: impl Fn() + Send + 'static) -> std::io::Result<Bell> {
+        self.is_runners = true;
+        Bell::hang(&self.repo, &self.name, heard)
     }
 
     /// Whether anyone has written a note since this ledger last looked.
@@ -164,6 +176,9 @@ impl Ledger {
         });
         let landings: Vec<_> = landings.collect();
         self.append(&records, &landings).context("cannot write the ledger")?;
+        if !self.is_runners {
+            bell::ring(&self.repo, &self.name);
+        }
         Ok(records)
     }
 

@@ -65,7 +65,7 @@ impl Shelf {
     pub fn parcel(&self, repo: &Arc<Repo>, name: &str) -> Result<Option<Parcel>> {
         let mut refs = self.refs_of(name);
         let Some((notes, tip)) = self.get(NOTES).zip(refs.remove(&names::ledger(name))) else { return Ok(None) };
-        let mut ledger = Ledger { repo: repo.clone(), name: name.into(), page: None, notes: None, opened_with: None };
+        let mut ledger = Ledger::unread(repo, name);
         let records = ledger.news_in(Some(notes), Some(tip))?;
         let Some((last, _)) = ledger.page else { return Ok(None) };
         let mut pages = Vec::new();

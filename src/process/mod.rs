@@ -109,8 +109,13 @@ pub enum Phase {
 pub trait Observer {
     fn output(&mut self, stream: Stream, bytes: &[u8]);
 
-    /// Asked after each piece of output, and every few seconds.
+    /// Asked after each piece of output.
     fn phase(&mut self) -> Phase;
+
+    /// Whether the phase can change with no output, so that it has to be asked from time to time.
+    fn looks_elsewhere(&self) -> bool {
+        false
+    }
 }
 
 impl Supervisor {

@@ -18,8 +18,11 @@ use super::{Cancel, Ended, Job, Observer, Phase, Stream};
 
 /// How long a job may take to exit after its result, saving its session for instance.
 const LINGER: Duration = Duration::from_secs(3);
-/// How often a silent job's observer is asked, since a result may come in a file.
-const TICK: Duration = Duration::from_secs(3);
+/// A result may come in a file. The longer a job is silent, the longer the wait between two looks for it.
+const FIRST_LOOK: Duration = Duration::from_secs(3);
+const LAST_LOOK: Duration = Duration::from_secs(30);
+/// On macOS `poll` refuses a wait of some weeks, which a timeout may be.
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 /// A pipe that becomes readable when the child exits or the job is cancelled.
 pub struct Alarm {
@@ -105,7 +108,10 @@ fn follow(family: &Family, job: &Job, alarm: &Alarm, output: &mut Output) -> io:
                 left = left.min(job.idle_timeout.saturating_sub(busy.elapsed()));
             }
         }
-        if output.pump(Some(&alarm.reader), left.min(TICK))? {
+        if output.observer.as_ref().is_some_and(|observer| observer.looks_elsewhere()) {
+            left = left.min(output.heard.elapsed().clamp(FIRST_LOOK, LAST_LOOK));
+        }
+        if output.pump(Some(&alarm.reader), left.min(LONGEST_SLEEP))? {
             return Ok(alarm.cancel.is_cancelled().then_some(Ended::Cancelled));
         }
     }

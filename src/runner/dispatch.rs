@@ -19,13 +19,16 @@ use crate::ledger::{Ledger, names, now};
 use crate::plan::Plan;
 use crate::process::Cancel;
 
-/// How often to look whether another terminal has answered or steered. A look is one small read.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// How often to look whether another process has answered or steered: one that the bell is out of reach for, and any
+/// if there is no bell.
+const LOOK_EVERY: Duration = Duration::from_secs(15);
+const LOOK_WITHOUT_BELL: Duration = Duration::from_millis(250);
 
 enum Message {
     Done(Key, Outcome),
     Activity(Key, String),
     Interrupt,
+    Ring,
 }
 
 struct Dispatcher<'scope, 'env> {
@@ -92,6 +95,9 @@ pub(super) fn is_open(run: &Run, guard: &Guard) -> bool {
 
 impl Dispatcher<'_, '_> {
     fn run(&mut self, inbox: &Receiver<Message>) -> Result<()> {
+        let sender = self.sender.clone();
+        let bell = self.ledger.listen(move || drop(sender.send(Message::Ring)));
+        let look_every = if bell.is_ok() { LOOK_EVERY } else { LOOK_WITHOUT_BELL };
         let mut outcomes = Vec::new();
         loop {
             let wake = self.turn(std::mem::take(&mut outcomes))?;
@@ -101,15 +107,16 @@ impl Dispatcher<'_, '_> {
             let mut due = false;
             while !due {
                 let is_setting_up = |key| self.pool.slot_of(key).is_some_and(|slot| self.site.setups().contains(&slot));
-                self.observer.tick(&Moment { engine: self.engine, is_setting_up: &is_setting_up });
-                let left =
-                    wake.map_or(LOOK_EVERY, |wake| LOOK_EVERY.min(Duration::from_millis(wake.saturating_sub(now()))));
+                let redraw = self.observer.tick(&Moment { engine: self.engine, is_setting_up: &is_setting_up });
+                let waits = [redraw, wake.map(|wake| wake.saturating_sub(now()))].into_iter().flatten();
+                let left = waits.map(Duration::from_millis).fold(look_every, Duration::min);
                 for message in inbox.recv_timeout(left).into_iter().chain(inbox.try_iter()) {
-                    due |= !matches!(message, Message::Activity(..));
+                    due |= matches!(message, Message::Done(..) | Message::Interrupt);
                     match message {
                         Message::Done(key, outcome) => outcomes.push((key, outcome)),
                         Message::Activity(key, text) => self.observer.activity(self.engine.run(), key, &text),
                         Message::Interrupt => self.engine.stop(Stop::Interrupted),
+                        Message::Ring => {}
                     }
                 }
                 due = due || wake.is_some_and(|wake| wake <= now()) || self.ledger.is_stale()?;

@@ -41,7 +41,7 @@ pub use dispatch::drive;
 pub use session::Session;
 pub use workspace::Workspace;
 
-use crate::engine::{Engine, Key, Record, Run};
+use crate::engine::{Engine, Key, Millis, Record, Run};
 
 /// What is going on now, which the ledger does not hold.
 pub struct Moment<'a> {
@@ -57,8 +57,10 @@ pub trait Observer {
     /// What a task's agent is doing now.
     fn activity(&mut self, _run: &Run, _key: Key, _text: &str) {}
 
-    /// Comes after all news, and several times a second when there is none.
-    fn tick(&mut self, _moment: &Moment) {}
+    /// Comes after all news. Returns how soon it is to come again if there is none.
+    fn tick(&mut self, _moment: &Moment) -> Option<Millis> {
+        None
+    }
 
     /// Something worth knowing that the ledger does not hold.
     fn warning(&mut self, text: &str);

@@ -39,6 +39,10 @@ impl Notifier {
         }
     }
 
+    pub fn is_busy(&self) -> bool {
+        !self.running.is_empty()
+    }
+
     /// What has gone wrong since the last look.
     pub fn failures(&mut self) -> Vec<String> {
         self.running.retain_mut(|(child, output)| {

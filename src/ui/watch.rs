@@ -185,17 +185,19 @@ impl Observer for Watch {
         self.due_in = self.due_in.min(BRISK);
     }
 
-    fn tick(&mut self, moment: &Moment) {
+    fn tick(&mut self, moment: &Moment) -> Option<Millis> {
         let now = now();
-        if now.abs_diff(self.drawn_at) < self.due_in {
-            return;
+        if now.abs_diff(self.drawn_at) >= self.due_in {
+            (self.drawn_at, self.due_in) = (now, IDLE);
+            if self.console.lock().draws() {
+                let picture = self.board.picture(moment, self.began, now);
+                self.console.lock().picture = Some(picture);
+            }
+            self.refresh(moment.engine.run());
         }
-        (self.drawn_at, self.due_in) = (now, IDLE);
-        if self.console.lock().draws() {
-            let picture = self.board.picture(moment, self.began, now);
-            self.console.lock().picture = Some(picture);
-        }
-        self.refresh(moment.engine.run());
+        // A terminal has a clock on it, and the job may be brought to the foreground.
+        let goes_on = self.console.lock().is_terminal() || self.notifier.is_busy() || self.due_in < IDLE;
+        goes_on.then(|| self.due_in.saturating_sub(now.abs_diff(self.drawn_at)))
     }
 
     fn warning(&mut self, text: &str) {

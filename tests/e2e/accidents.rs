@@ -1,6 +1,6 @@
 //! What agents and tests do to a worktree by habit or by mistake.
 
-use crate::support::{Live, PLAN, Sandbox, task};
+use crate::support::{BRANCH, Live, PLAN, Sandbox, task};
 
 /// Two tasks, one after the other in the same worktree. Both may write `shared.txt`.
 fn project(config: &str, agent: &str) -> Sandbox {
@@ -132,4 +132,38 @@ fn read_only_folders_and_unreadable_files_stop_nothing() {
     Live::start(sandbox.command("sh").args(["-ec", &script])).wait().expect(0);
     assert!(crate::by_hand::is_kept(&sandbox, "locked", "locked"));
     assert_eq!(sandbox.git(&["worktree", "list"]).lines().count(), 1);
+}
+
+#[test]
+fn files_folders_and_symlinks_may_take_each_others_places() {
+    let changes = "git rm -q old/file; mkdir old/file; echo new >old/file/inner
+        mv old/folder old/moved; ln -s moved old/folder
+        git rm -q --cached old/local.env; echo local.env >old/.gitignore";
+    let sandbox = project("", &format!("[ $SDD_ROLE = implementer ] && {{ {changes}; }}"));
+    ["old/file", "old/folder/inner", "old/local.env"].iter().for_each(|path| sandbox.commit_file(path, "old\n"));
+    sandbox.plan(&[task("1").files(&["old/"])]);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    let listed = sandbox.git(&["ls-tree", "-r", "--format=%(objectmode) %(path)", BRANCH, "old"]);
+    assert_eq!(listed, "100644 old/.gitignore\n100644 old/file/inner\n120000 old/folder\n100644 old/moved/inner");
+}
+
+#[test]
+fn a_stray_is_found_among_more_events_than_the_kernel_keeps() {
+    let flood = "i=0; while [ $((i += 1)) -lt 9000 ]; do : >one; : >other; done; rm one other";
+    let sandbox = project("", &format!("[ $SDD_TASK = 2 ] || {{ {flood}; echo stray >>README.md; }}"));
+    sandbox.sdd(&["run", PLAN]).expect(0).says("README.md");
+    assert_eq!(sandbox.git(&["show", &format!("{}:README.md", saved(&sandbox))]), "# Project\nstray");
+}
+
+#[test]
+fn a_write_through_a_link_that_setup_made_is_found() {
+    let config = "setup = 'mkdir -p deps; ln -f README.md deps/readme'";
+    let sandbox = project(config, "[ $SDD_TASK = 2 ] || echo stray >>deps/readme");
+    sandbox.commit_file(".gitignore", "deps\n");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.git(&["show", &format!("{}:README.md", saved(&sandbox))]), "# Project\nstray");
+}
+
+fn saved(sandbox: &Sandbox) -> String {
+    sandbox.git(&["for-each-ref", "--format=%(refname)", "refs/sdd/saved"])
 }

@@ -36,7 +36,7 @@ impl Folder {
     pub fn encode(&self, name: &[u8], bytes: &mut Vec<u8>) {
         bytes.extend(name);
         let entries = self.known.map_or(-1, |(entries, _)| entries.cast_signed());
-        write!(bytes, "\0{entries} {}\n", self.inside.len()).expect("memory takes any write");
+        writeln!(bytes, "\0{entries} {}", self.inside.len()).expect("memory takes any write");
         bytes.extend(self.known.iter().flat_map(|(_, tree)| tree.0.as_bytes()));
         self.inside.iter().for_each(|(name, folder)| folder.encode(name, bytes));
     }

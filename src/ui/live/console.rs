@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::Thread;
 
 use anstyle::Style;
 use anyhow::Result;
@@ -66,6 +67,8 @@ pub struct State {
     asks: bool,
     /// A listener is there to read the keys.
     listening: bool,
+    /// Its thread, which sleeps while nothing is asked.
+    pub(super) reader: Option<Thread>,
     screen: Screen,
     keys: Option<Keys>,
     /// Styled lines that have yet to be printed.
@@ -93,6 +96,10 @@ impl Console {
 }
 
 impl State {
+    pub fn is_terminal(&self) -> bool {
+        self.draws || self.asks
+    }
+
     pub fn draws(&self) -> bool {
         self.draws && terminal::is_foreground()
     }
@@ -147,6 +154,7 @@ impl State {
             return self.withdraw();
         }
         self.choose_question();
+        self.reader.iter().filter(|_| self.asking.is_some()).for_each(Thread::unpark);
         if !self.draws() {
             return self.print_plainly();
         }

@@ -23,10 +23,11 @@ impl Listener {
         let mut listener = Listener { console: console.clone(), done: Arc::default(), thread: None };
         let (shared, done) = (console.clone(), listener.done.clone());
         let listen = move || {
+            shared.lock().reader = Some(thread::current());
             while !done.load(Ordering::Relaxed) {
                 // With no question open, the keys are not ours: git may be asking for a signing key's passphrase.
                 if !shared.lock().is_asking() {
-                    thread::park_timeout(2 * NAP);
+                    thread::park();
                 } else if terminal::has_input(NAP) {
                     shared.lock().read_keys(&answer);
                 }
