@@ -49,7 +49,7 @@ fn measure(bed: &Bed, agent: &str, what: &str) -> Result<()> {
     }
     ensure!(runner.wait()?.success(), "the run failed");
     verdict(&format!("peak memory with {AGENTS} {what}: {peak:.1} MB"), "under 40 MB", peak < 40.0);
-    verdict(&format!("CPU while they work: {load:.2}% of one core"), "under 0.5%", load < 0.5);
+    verdict(&format!("CPU while they work: {load:.3}% of one core"), "under 0.05%", load < 0.05);
     Ok(())
 }
 

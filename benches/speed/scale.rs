@@ -1,11 +1,11 @@
 //! How time grows with the plan and with the notes, and what it costs to look at a large run.
 
-use std::time::Instant;
-
 use anyhow::Result;
 
 use crate::bed::{Bed, DONE, NO_REVIEWS, PLAN, WRITES, independent, output, race, seconds, task};
 use crate::verdict;
+
+const MAKES_FOLDER: &str = r#"[ -d "${SDD_FILES%/*}" ] || mkdir -p "${SDD_FILES%/*}""#;
 
 /// Runs a plan of this many tasks, and returns the seconds that it took.
 type Shape<'a> = &'a dyn Fn(usize) -> Result<f64>;
@@ -13,8 +13,13 @@ type Shape<'a> = &'a dyn Fn(usize) -> Result<f64>;
 /// A plan whose tasks each write one file, which is new if the repository has fewer files than that.
 fn planned(tasks: usize, files: usize) -> Result<Bed> {
     let bed = Bed::new(files)?;
-    let agent = format!("[ -d \"${{SDD_FILES%/*}}\" ] || mkdir -p \"${{SDD_FILES%/*}}\"\n{WRITES}\n{DONE}");
-    bed.plan(independent(tasks), NO_REVIEWS, &agent).map(|()| bed)
+    bed.plan(independent(tasks), NO_REVIEWS, &format!("{MAKES_FOLDER}\n{WRITES}\n{DONE}")).map(|()| bed)
+}
+
+/// The same in an empty repository, behind every gate. The agents outrun the tests.
+fn adding(tasks: usize) -> Result<Bed> {
+    let bed = Bed::new(0)?;
+    bed.plan(independent(tasks), "", &passes_review()).map(|()| bed)
 }
 
 /// A plan behind every gate in which each task needs earlier ones, and so starts ahead of their reviews.
@@ -34,16 +39,17 @@ fn two_recent(task: usize) -> Option<Vec<usize>> {
 
 fn passes_review() -> String {
     let verdicts = r#"echo '{"spec": "pass", "quality": "pass"}' >"$SDD_RESULT""#;
-    format!("if [ $SDD_ROLE = implementer ]; then {WRITES}; {DONE}; else {verdicts}; fi")
+    format!("if [ $SDD_ROLE = implementer ]; then {MAKES_FOLDER}; {WRITES}; {DONE}; else {verdicts}; fi")
 }
 
 pub fn growth() -> Result<()> {
     let tested = |bed: Bed| seconds(&mut bed.command("git", &["sdd", "run", PLAN, "--test", "true"]));
-    let shapes: [(&str, Shape); 4] = [
+    let shapes: [(&str, Shape); 5] = [
         ("in a chain, with reviews and tests", &|tasks| tested(gated(tasks, |_| None)?)),
         ("in a random graph, with reviews and tests", &|tasks| tested(gated(tasks, two_recent)?)),
         ("in 4,000 files", &|tasks| planned(tasks, 4_000)?.run()),
         ("each adding a file", &|tasks| planned(tasks, 0)?.run()),
+        ("each adding a file, with reviews and tests", &|tasks| tested(adding(tasks)?)),
     ];
     for (shape, run) in shapes {
         // The machine's speed drifts in the minutes that the large run takes, so the others come on both sides of it.
@@ -55,8 +61,6 @@ pub fn growth() -> Result<()> {
             verdict(&figures, "at most 13x", more / less <= 13.0);
         }
     }
-    let [less, more] = [plain_git(400)?, plain_git(4_000)?];
-    println!("  the same files and ticks with git alone: {less:.2} s to {more:.2} s, {:.1}x", more / less);
     let [alone, beside] = race(7, [&|| planned(40, 50)?.run(), &|| with_older_notes(planned(40, 50)?)?.run()])?;
     let added = (beside / alone - 1.0) * 100.0;
     verdict(
@@ -65,21 +69,6 @@ pub fn growth() -> Result<()> {
         added < 20.0,
     );
     Ok(())
-}
-
-/// The least that git can do for tasks that add a file: in one checkout, write it, tick the plan, and commit.
-fn plain_git(tasks: usize) -> Result<f64> {
-    let bed = planned(tasks, 0)?;
-    let mut plan = std::fs::read_to_string(bed.repo.join(PLAN))?;
-    let began = Instant::now();
-    for n in 0..tasks {
-        plan = plan.replacen("[ ]", "[x]", 1);
-        bed.write(&format!("repo/{PLAN}"), &plan)?;
-        bed.write(&format!("repo/src/m{}/f{n}.txt", n / 100), "done\n")?;
-        output(&mut bed.command("git", &["add", "--all"]))?;
-        output(&mut bed.command("git", &["commit", "--quiet", "--message", "Task"]))?;
-    }
-    Ok(began.elapsed().as_secs_f64())
 }
 
 fn with_older_notes(bed: Bed) -> Result<Bed> {

@@ -11,6 +11,9 @@ use crate::protocol::Role;
 /// The item of a question about the limit on tokens, as against dollars.
 pub(super) const TOKENS: &str = "budget_tokens";
 
+/// For each test that may run at once, how many tasks may wait to be tested or to land before no more are started.
+const BACKLOG: usize = 32;
+
 impl Engine {
     /// The jobs that hold a place among the agents.
     fn agents(&self) -> impl Iterator<Item = (&Key, &Busy)> {
@@ -19,6 +22,17 @@ impl Engine {
 
     pub(super) fn has_room(&self) -> bool {
         self.settings.config.jobs == 0 || self.agents().count() < self.settings.config.jobs
+    }
+
+    /// Whether so many wait for the tests that one more task would end no sooner, and would only build on an older tip.
+    pub(super) fn is_backed_up(&self) -> bool {
+        let run = self.run();
+        let waits = |&&key: &&Key| matches!(step(run, &self.settings, key), Some(Step::Test | Step::Land));
+        self.tests_running() > 0 && run.active.iter().filter(waits).count() >= BACKLOG * self.settings.config.test_jobs
+    }
+
+    pub(super) fn tests_running(&self) -> usize {
+        self.busy.values().filter(|busy| matches!(busy.job, Job::Test(_))).count()
     }
 
     /// Whether this call may begin now. It takes all of its paths or none.

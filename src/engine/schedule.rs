@@ -177,7 +177,7 @@ impl Engine {
         }
         let wave = ready::current_wave(run, &self.settings);
         let mut waiting = std::mem::take(&mut self.waiting.1);
-        let mut has_room = self.has_room();
+        let mut has_room = self.has_room() && !self.is_backed_up();
         waiting.retain_mut(|(key, distant_at)| {
             let run = self.run();
             if !has_room || *distant_at == Some(run.progress) {
@@ -254,8 +254,7 @@ impl Engine {
     }
 
     pub(super) fn test(&mut self, key: Key, test: Test) {
-        let running = self.busy.values().filter(|busy| matches!(busy.job, Job::Test(_))).count();
-        if running < self.settings.config.test_jobs {
+        if self.tests_running() < self.settings.config.test_jobs {
             self.launch(key, Job::Test(test));
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
@@ -70,6 +71,11 @@ impl Git {
 
     pub fn sha(self, sha: Sha) -> Git {
         self.arg(sha.to_string())
+    }
+
+    /// Comes after all options.
+    pub fn paths(self, paths: &[Vec<u8>]) -> Git {
+        paths.iter().fold(self.arg("--"), |git, path| git.arg(OsStr::from_bytes(path)))
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Git {

@@ -1,9 +1,7 @@
 //! Finding what has changed in a worktree, and making a tree of it.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 
@@ -41,22 +39,30 @@ impl Survey {
 impl Worktree {
     pub fn survey(&self, shallow: bool) -> Result<Survey> {
         let quick = if shallow { None } else { self.survey_suspects() };
-        quick.map_or_else(|| self.status(shallow), Ok)
+        quick.map_or_else(|| self.status(shallow), |(survey, _)| Ok(survey))
     }
 
-    /// Needs a tracked worktree on a detached HEAD, with nothing staged.
-    fn survey_suspects(&self) -> Option<Survey> {
+    /// Does what [`Worktree::clean`] would, if the suspects show that no tracked file has changed. Returns HEAD then.
+    pub fn clean_suspects(&self, keep: &[String]) -> Option<Sha> {
+        let (Survey { head, files, part, .. }, mut suspects) = self.survey_suspects()?;
+        let part = part.filter(|part| !files.iter().any(|path| part.holds(path)))?;
+        suspects.retain(|path| !part.holds(path));
+        head.filter(|_| suspects.is_empty() || self.clean_at(keep, &suspects).is_ok())
+    }
+
+    /// Needs a tracked worktree on a detached HEAD, with nothing staged. Returns the suspects too.
+    fn survey_suspects(&self) -> Option<(Survey, Vec<Vec<u8>>)> {
         let head: Sha = fs::read_to_string(self.git_dir.join("HEAD")).ok()?.trim_end().parse().ok()?;
         let tree = self.repo.read_commit(head).ok()?.tree;
         let suspects = self.suspects(tree)?;
         let part = Part::of(self, tree, suspects.iter().map(Vec::as_slice))?;
         let mut survey = Survey { head: Some(head), ..Survey::default() };
         if !suspects.is_empty() {
-            let git = self.git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard", "--"]);
-            let git = suspects.iter().fold(git, |git, path| git.arg(OsStr::from_bytes(path)));
+            let git = self.git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).paths(&suspects);
             fields(&Part::given_to(Some(&part), git).bytes().ok()?).for_each(|path| survey.add(path));
         }
-        (!survey.files.iter().any(|path| self.holds_repository(path))).then(|| Survey { part: Some(part), ..survey })
+        (!survey.files.iter().any(|path| self.holds_repository(path)))
+            .then(|| (Survey { part: Some(part), ..survey }, suspects))
     }
 
     fn holds_repository(&self, path: &[u8]) -> bool {

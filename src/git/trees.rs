@@ -1,6 +1,8 @@
 //! Comparing and editing trees. Both skip what is untouched, so their cost follows the change and not the repository.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
@@ -95,6 +97,12 @@ impl Repo {
             let found = found.filter(|entry| entry.kind() != Some(ObjectType::Tree));
             Ok(found.map(|entry| Entry { sha: Sha(entry.id()), mode: entry.filemode() }))
         })
+    }
+
+    /// The empty path is the root.
+    pub(super) fn has_folder(&self, at: Sha, path: &[u8]) -> bool {
+        let kind = |repo: &Repository| Ok(tree(repo, at)?.get_path(Path::new(OsStr::from_bytes(path)))?.kind());
+        path.is_empty() || self.with(kind).is_ok_and(|kind| kind == Some(ObjectType::Tree))
     }
 
     pub fn read_blob(&self, sha: Sha) -> Result<Vec<u8>> {

@@ -12,7 +12,7 @@ impl Worktree {
     /// Whether [`Worktree::update`] does what a checkout would, and sooner.
     pub fn can_update(changes: &[Change]) -> bool {
         // Git compares each of its files with each path that it is given.
-        const FEW: usize = 40;
+        const FEW: usize = 100;
         // Where the file system ignores case, a change of case alone is one file under two names.
         let paths: BTreeSet<_> = changes.iter().map(|change| change.path().to_lowercase()).collect();
         let swaps = |path: &String| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));

@@ -161,13 +161,18 @@ impl Worktree {
 
     /// Removes the untracked files that git does not ignore, but for those in `keep`.
     pub fn clean(&self, keep: &[String]) -> Result<()> {
+        self.clean_at(keep, &[])
+    }
+
+    /// The same at and under these paths, or with none, everywhere.
+    pub(super) fn clean_at(&self, keep: &[String], paths: &[Vec<u8>]) -> Result<()> {
         let literal = |path: &String| {
             path.chars().fold("/".to_owned(), |text, c| {
                 text + if "*?[\\ ".contains(c) { "\\" } else { "" } + c.encode_utf8(&mut [0; 4])
             })
         };
         let git = || keep.iter().fold(self.git(&["clean", "-ffdq"]), |git, path| git.arg("-e").arg(literal(path)));
-        insist(&self.path, || git().run())
+        insist(&self.path, || git().paths(paths).run())
     }
 
     /// The command that commits the index, with the message on stdin, through the hooks.

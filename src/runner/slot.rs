@@ -96,17 +96,21 @@ impl Slot {
         Ok(self.worktree.is_some())
     }
 
-    /// Spares the next [`Slot::enter`] its look at every file, if the worktree is clean and `commit` is not far off.
+    /// Spares the next [`Slot::enter`] its look at every file, if the worktree is known to be clean, or nearly, and
+    /// `commit` is not far off.
     pub fn approach(&mut self, site: &Site, commit: Sha) -> Result<()> {
         if self.attach(site)? {
             self.rescue(site)?;
         }
-        let (State::Clean(from), Some(worktree)) = (self.state, &self.worktree) else { return Ok(()) };
+        let Some(worktree) = self.worktree.as_ref().filter(|it| !submodules::are_listed(it)) else { return Ok(()) };
+        if self.state == State::Soiled {
+            self.state = worktree.clean_suspects(&self.provisions.made).map_or(State::Soiled, State::Clean);
+        }
+        let State::Clean(from) = self.state else { return Ok(()) };
         let changes = site.repo().changes(from, commit)?;
         if from != commit
             && Worktree::can_update(&changes)
             && !changes.iter().any(|change| uncovers(change) || self.provisions.hides(&change.path()))
-            && !submodules::are_listed(worktree)
         {
             self.state = worktree.update(from, commit, &changes).map_or(State::Soiled, |()| State::Clean(commit));
         }

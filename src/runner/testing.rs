@@ -49,7 +49,7 @@ pub fn test(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel
 
 fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel) -> Result<Outcome> {
     let log = site.log(key, TEST_LOG)?;
-    // `git status` does not show an edit to a file that is marked as unchanged. A checkout undoes it.
+    // No commit holds an empty folder, or an edit to a file that is marked as unchanged, so no test may see one.
     if matches!(slot.state, State::Clean(_)) {
         slot.state = State::Soiled;
     }
@@ -65,7 +65,11 @@ fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel)
     let (mut failures, mut empty) = (0, false);
     // Real suites are flaky, so a failure is run once more before anyone is blamed.
     while failures < 2 {
+        slot.approach(site, test.commit)?;
         let setup_failure = slot.enter(site, test.commit, cancel)?;
+        if test.purpose != Purpose::Fresh {
+            slot.worktree()?.track();
+        }
         slot.state = State::Soiled;
         began = Instant::now();
         let (cwd, timeout) = (&slot.worktree()?.path, site.workspace.config().test_timeout);

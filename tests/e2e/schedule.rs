@@ -214,3 +214,21 @@ fn tasks_that_conflict_in_one_file_settle_that_in_turn_and_once_each() {
     sandbox.sdd(&["run", PLAN]).expect(0);
     assert_eq!(sandbox.calls().len(), 5 + 4);
 }
+
+#[test]
+fn no_task_starts_while_many_wait_for_the_tests() {
+    let held = r#"[ ! -e 1.txt ] && [ ! -e 2.txt ] || until [ -e "$sandbox/agent/marks/go" ]; do sleep 0.05; done"#;
+    let sandbox = tested(held, "review = 'none'\njobs = 2");
+    sandbox.plan(&(1..=40).map(|id| task(&id.to_string())).collect::<Vec<_>>());
+    let run = sandbox.spawn(&["run", PLAN]);
+    // A call's end and the start that follows from it are stored together, so this is at rest only if none can start.
+    let mut started = 0;
+    sandbox.wait_until(|| {
+        let log = sandbox.sdd(&["log"]).stdout;
+        started = log.matches("implementer called").count();
+        started > 0 && started == log.matches("reported DONE").count()
+    });
+    assert!((32..40).contains(&started), "{started} tasks started");
+    sandbox.mark("go");
+    run.wait().expect(0).says("40 of 40 tasks landed");
+}

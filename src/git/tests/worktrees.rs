@@ -98,6 +98,10 @@ fn an_index_is_in_the_usual_form_unless_git_lists_a_mark() {
     }
 }
 
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SDD_SEEDS").map_or(6, |seeds| seeds.parse().unwrap())
+}
+
 fn checked_out(rng: &mut Rng) -> (tempfile::TempDir, Worktree) {
     let (folder, repo) = repository();
     let start = grow(&repo, rng, None, 8);
@@ -164,9 +168,8 @@ fn move_on(worktree: &Worktree, repo: &Repo, rng: &mut Rng, head: Sha, tree: Sha
 
 #[test]
 fn a_look_at_the_suspects_finds_what_a_look_at_every_file_does() {
-    let seeds = std::env::var("SDD_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
     let (mut looks, mut quick) = (0, 0);
-    for seed in 0..seeds {
+    for seed in seeds() {
         let rng = &mut Rng::with_seed(seed);
         let (_folder, ours) = checked_out(rng);
         let (repo, mut story) = (&ours.repo, Vec::new());
@@ -191,4 +194,29 @@ fn a_look_at_the_suspects_finds_what_a_look_at_every_file_does() {
         }
     }
     assert!(quick * 4 > looks || !cfg!(target_os = "linux"), "only {quick} of {looks} looks were quick");
+}
+
+#[test]
+fn cleaning_the_suspects_leaves_nothing_for_a_checkout_and_a_clean_to_do() {
+    let (mut jobs, mut quick) = (0, 0);
+    for seed in seeds() {
+        let rng = &mut Rng::with_seed(seed);
+        let (_folder, worktree) = checked_out(rng);
+        fs::write(worktree.repo.common_dir().join("info/exclude"), "h\n").unwrap();
+        let (keep, mut story) = (["g/new".to_owned()], Vec::new());
+        for _ in 0..25 {
+            worktree.track();
+            story.extend((0..rng.usize(..4)).map(|_| meddle(&worktree, rng)).chain(["clean".into()]));
+            // A clean that removes a list of what to ignore leaves more for the next.
+            ["", "a/b"].iter().for_each(|folder| _ = fs::remove_file(worktree.path.join(folder).join(".gitignore")));
+            let (head, before) = (worktree.clean_suspects(&keep), on_disk(&worktree.path));
+            let actual = worktree.git(&["rev-parse", "HEAD"]).text().unwrap().parse().unwrap();
+            worktree.check_out(actual).and_then(|()| worktree.clean(&keep)).unwrap();
+            if head.is_some() {
+                assert_eq!((head, before), (Some(actual), on_disk(&worktree.path)), "seed {seed}: {story:?}");
+            }
+            (jobs, quick) = (jobs + 1, quick + usize::from(head.is_some()));
+        }
+    }
+    assert!(quick * 4 > jobs || !cfg!(target_os = "linux"), "only {quick} of {jobs} cleans were quick");
 }

@@ -92,7 +92,10 @@ impl Tracker {
         // `git reset` and `git rm --cached` touch no file.
         let changes = worktree.repo.changes(self.tree, tree).ok()?;
         self.suspects.extend(changes.iter().map(|change| change.bytes().into()));
-        Some(Tracker { tree, ..self })
+        // A folder that is no longer tracked would have to be a suspect itself.
+        let mut emptied = changes.iter().filter(|change| change.new.is_none()).map(|change| parent(change.bytes()));
+        let is_lost = |folder| self.watch.covers(folder) && !worktree.repo.has_folder(tree, folder);
+        (!emptied.any(is_lost)).then_some(Tracker { tree, ..self })
     }
 
     /// Watches each folder of the index, and clears each suspect that is as the index has it.

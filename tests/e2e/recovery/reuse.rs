@@ -55,7 +55,9 @@ fn in_a_merged_plan_without_ticks_only_new_words_are_built_again() {
     sandbox.sh(&format!("git sdd run {PLAN}; git sdd finish")).expect(0);
     sandbox.plan_text(&[step("1", "new", "Do it"), step("2", "a", "Do it"), step("3", "b", "Use 2.4 or 3.5")].concat());
     sandbox.sdd(&["run", PLAN]).expect(0);
-    assert_eq!(implemented(&sandbox), ["1", "2", "1", "3"]);
+    let mut again = implemented(&sandbox).split_off(2);
+    again.sort();
+    assert_eq!(again, ["1", "3"]);
 }
 
 #[test]
