@@ -3,7 +3,7 @@
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,8 +19,8 @@ use super::{Cancel, Ended, Job, Observer, Phase, Stream};
 /// How long a job may take to exit after its result, saving its session for instance.
 const LINGER: Duration = Duration::from_secs(3);
 /// A result may come in a file. The longer a job is silent, the longer the wait between two looks for it.
-const FIRST_LOOK: Duration = Duration::from_secs(3);
-const LAST_LOOK: Duration = Duration::from_secs(30);
+const BEAT: Duration = Duration::from_secs(3);
+const MOST_BEATS: u32 = 10;
 /// On macOS `poll` refuses a wait of some weeks, which a timeout may be.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
@@ -109,12 +109,19 @@ fn follow(family: &Family, job: &Job, alarm: &Alarm, output: &mut Output) -> io:
             }
         }
         if output.observer.as_ref().is_some_and(|observer| observer.looks_elsewhere()) {
-            left = left.min(output.heard.elapsed().clamp(FIRST_LOOK, LAST_LOOK));
+            left = left.min(next_look(output.heard.elapsed()));
         }
         if output.pump(Some(&alarm.reader), left.min(LONGEST_SLEEP))? {
             return Ok(alarm.cancel.is_cancelled().then_some(Ended::Cancelled));
         }
     }
+}
+
+/// Waking the machine costs more than a look, so all jobs look on one beat.
+fn next_look(silence: Duration) -> Duration {
+    static FIRST_BEAT: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let since_beat = Duration::from_nanos((FIRST_BEAT.elapsed().as_nanos() % BEAT.as_nanos()) as u64);
+    BEAT * (silence.div_duration_f64(BEAT) as u32).clamp(1, MOST_BEATS) - since_beat
 }
 
 /// A job's open pipes, and where their bytes go.
