@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::command::{fields, lossy};
-use super::index::Part;
+use super::index::{Line, Part};
+use super::tracker::folders_above;
 use super::{Sha, Worktree, insist};
 
 /// What `git status` says.
@@ -45,7 +47,11 @@ impl Worktree {
     /// Does what [`Worktree::clean`] would, if the suspects show that no tracked file has changed. Returns HEAD then.
     pub fn clean_suspects(&self, keep: &[String]) -> Option<Sha> {
         let (Survey { head, files, part, .. }, mut suspects) = self.survey_suspects()?;
-        let part = part.filter(|part| !files.iter().any(|path| part.holds(path)))?;
+        // A checkout also undoes what git does not count as a change, such as a mode that it is told to ignore.
+        let is_as_git_left_it =
+            |line: Line| self.at(line.path()).symlink_metadata().is_ok_and(|it| line.describes(&it));
+        let part =
+            part.filter(|part| !files.iter().any(|path| part.holds(path)) && part.lines().all(is_as_git_left_it))?;
         suspects.retain(|path| !part.holds(path));
         head.filter(|_| suspects.is_empty() || self.clean_at(keep, &suspects).is_ok())
     }
@@ -61,8 +67,7 @@ impl Worktree {
             let git = self.git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).paths(&suspects);
             fields(&Part::given_to(Some(&part), git).bytes().ok()?).for_each(|path| survey.add(path));
         }
-        (!survey.files.iter().any(|path| self.holds_repository(path)))
-            .then(|| (Survey { part: Some(part), ..survey }, suspects))
+        Some((Survey { part: Some(part), ..survey }, suspects))
     }
 
     fn holds_repository(&self, path: &[u8]) -> bool {
@@ -71,7 +76,7 @@ impl Worktree {
     }
 
     pub(super) fn is_beyond_symlink(&self, path: &[u8]) -> bool {
-        (0..path.len()).any(|end| path[end] == b'/' && self.at(&path[..end]).is_symlink())
+        folders_above(path).any(|folder| self.at(folder).is_symlink())
     }
 
     fn status(&self, shallow: bool) -> Result<Survey> {
@@ -121,8 +126,11 @@ impl Worktree {
             return Ok(None);
         }
         files.retain(|path| !staged.contains(path));
-        // A folder has become a symlink, and git refuses to look through it for the files that were there.
-        let gone: Vec<_> = files.extract_if(.., |path| self.is_beyond_symlink(path)).collect();
+        // Git refuses to look for a file through a symlink that has taken its folder's place, and it goes by the
+        // attributes in the index for as long as they are there.
+        let is_dropped = |path: PathBuf| path.ends_with(".gitattributes") && path.symlink_metadata().is_err();
+        let gone: Vec<_> =
+            files.extract_if(.., |path| self.is_beyond_symlink(path) || is_dropped(self.at(path))).collect();
         let stage = |part: Option<&Part>| {
             let steps = [(&["--force-remove"][..], &gone), (&["--add", "--remove", "--replace"], &files)];
             steps.into_iter().filter(|(_, paths)| !paths.is_empty()).try_for_each(|(options, paths)| {

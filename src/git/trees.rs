@@ -99,10 +99,9 @@ impl Repo {
         })
     }
 
-    /// The empty path is the root.
     pub(super) fn has_folder(&self, at: Sha, path: &[u8]) -> bool {
         let kind = |repo: &Repository| Ok(tree(repo, at)?.get_path(Path::new(OsStr::from_bytes(path)))?.kind());
-        path.is_empty() || self.with(kind).is_ok_and(|kind| kind == Some(ObjectType::Tree))
+        self.with(kind).is_ok_and(|kind| kind == Some(ObjectType::Tree))
     }
 
     pub fn read_blob(&self, sha: Sha) -> Result<Vec<u8>> {

@@ -95,7 +95,7 @@ pub fn call(
     slot.approach(site, order.call.head)?;
     // The agent may be the one to mend a setup that fails, so it is told and the tests will judge.
     let setup_failure = slot.enter(site, order.call.head, cancel)?;
-    slot.worktree()?.track();
+    slot.worktree()?.track(if role.writes() { &guard.scope.paths } else { &[] });
     let mut unrestored = Vec::new();
     if role.writes() {
         slot.clear_for(&guard.scope, order.call.head)?;

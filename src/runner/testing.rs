@@ -68,7 +68,7 @@ fn test_in(site: &Site, slot: &mut Slot, key: Key, test: &Test, cancel: &Cancel)
         slot.approach(site, test.commit)?;
         let setup_failure = slot.enter(site, test.commit, cancel)?;
         if test.purpose != Purpose::Fresh {
-            slot.worktree()?.track();
+            slot.worktree()?.track(&[]);
         }
         slot.state = State::Soiled;
         began = Instant::now();

@@ -156,12 +156,40 @@ fn a_stray_is_found_among_more_events_than_the_kernel_keeps() {
 }
 
 #[test]
-fn a_write_through_a_link_that_setup_made_is_found() {
-    let config = "setup = 'mkdir -p deps; ln -f README.md deps/readme'";
-    let sandbox = project(config, "[ $SDD_TASK = 2 ] || echo stray >>deps/readme");
-    sandbox.commit_file(".gitignore", "deps\n");
+fn a_write_through_a_hard_link_is_found() {
+    let link = "mkdir -p deps; ln -f README.md deps/readme";
+    for (config, agent) in [(format!("setup = '{link}'"), ":"), (String::new(), link)] {
+        let sandbox = project(&config, &format!("[ $SDD_TASK = 2 ] || {{ {agent}; echo stray >>deps/readme; }}"));
+        sandbox.commit_file(".gitignore", "deps\n");
+        sandbox.sdd(&["run", PLAN]).expect(0);
+        assert_eq!(sandbox.git(&["show", &format!("{}:README.md", saved(&sandbox))]), "# Project\nstray");
+    }
+    let outside = r#"ln -f shared.txt "$sandbox/link"; echo linked >>"$sandbox/link"; reply '{"status": "DONE"}'"#;
+    let sandbox = project("", outside);
     sandbox.sdd(&["run", PLAN]).expect(0);
-    assert_eq!(sandbox.git(&["show", &format!("{}:README.md", saved(&sandbox))]), "# Project\nstray");
+    assert_eq!(sandbox.on_branch("shared.txt").unwrap(), "start\nlinked\nlinked\n");
+}
+
+#[test]
+fn a_new_file_does_not_go_by_attributes_that_its_task_removed() {
+    let sandbox = project("", r#"rm .gitattributes; printf 'one\r\n' >+new.txt; reply '{"status": "DONE"}'"#);
+    sandbox.commit_file(".gitattributes", "*.txt text\n");
+    sandbox.plan(&[task("1").files(&[".gitattributes", "+new.txt"])]);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("+new.txt").unwrap(), "one\r\n");
+}
+
+#[test]
+fn no_test_sees_a_mode_or_an_empty_folder_that_git_does_not_record() {
+    // Git tells times by the second.
+    for mistake in ["sleep 1.1; chmod +x README.md", "mkdir empty"] {
+        let sandbox =
+            project("test = '[ ! -x README.md ] && [ ! -e empty ]'", &format!("[ $SDD_TASK = 2 ] || {{ {mistake}; }}"));
+        sandbox.git(&["config", "core.fileMode", "false"]);
+        sandbox.sdd(&["run", PLAN]).expect(0);
+        assert!(!sandbox.sdd(&["log"]).stdout.contains("flaky"), "{mistake}");
+        assert_eq!(sandbox.trace(), ["implementer:1:0", "implementer:2:0"], "{mistake}");
+    }
 }
 
 fn saved(sandbox: &Sandbox) -> String {

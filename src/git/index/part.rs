@@ -42,6 +42,11 @@ impl Part {
         part.into_iter().fold(git, |git, part| git.env("GIT_INDEX_FILE", &part.file))
     }
 
+    /// Its entries, as they were when it was taken.
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        self.whole.lines(self.positions.iter().copied())
+    }
+
     pub fn holds(&self, path: &[u8]) -> bool {
         !self.whole.at(path).is_empty()
     }

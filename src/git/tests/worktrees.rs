@@ -175,7 +175,7 @@ fn a_look_at_the_suspects_finds_what_a_look_at_every_file_does() {
         let (repo, mut story) = (&ours.repo, Vec::new());
         let gits = Worktree::new(repo, ours.path.clone(), ours.git_dir.clone());
         for _ in 0..25 {
-            ours.track();
+            ours.track(&[]);
             story.extend((0..rng.usize(..5)).map(|_| meddle(&ours, rng)).chain(["look".into()]));
             let (survey, expected) = (ours.survey(false).unwrap(), gits.survey(false).unwrap());
             let found = |survey: &Survey| (survey.head, survey.paths().collect::<BTreeSet<_>>());
@@ -205,7 +205,7 @@ fn cleaning_the_suspects_leaves_nothing_for_a_checkout_and_a_clean_to_do() {
         fs::write(worktree.repo.common_dir().join("info/exclude"), "h\n").unwrap();
         let (keep, mut story) = (["g/new".to_owned()], Vec::new());
         for _ in 0..25 {
-            worktree.track();
+            worktree.track(&[]);
             story.extend((0..rng.usize(..4)).map(|_| meddle(&worktree, rng)).chain(["clean".into()]));
             // A clean that removes a list of what to ignore leaves more for the next.
             ["", "a/b"].iter().for_each(|folder| _ = fs::remove_file(worktree.path.join(folder).join(".gitignore")));

@@ -9,91 +9,102 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 #[cfg(target_os = "linux")]
 use self::inotify::Watch;
 use super::index::{Index, Line};
-use super::{Sha, Worktree};
+use super::{Change, Sha, Worktree};
 
-/// The kernel does not report a write through a hard link in a folder that we do not watch. After a job this long, a
-/// look at every file costs next to nothing, so it is taken.
-const SHORT: Duration = Duration::from_secs(10);
+/// How long a tracker is trusted. The kernel does not report a write through a hard link outside the worktree, and
+/// beside a job this long, a look at every file costs next to nothing.
+const LIFE: Duration = Duration::from_secs(10);
 /// Git compares each path with each other, and they must fit in its arguments.
 const MOST_PATHS: usize = 500;
 
 #[derive(Default)]
-pub(super) enum Tracking {
-    #[default]
-    Off,
-    On(Tracker),
+pub(super) struct Tracking {
+    tracker: Option<Tracker>,
+    /// When the last job began.
+    last: Option<Instant>,
     /// It has failed here, or would save nothing.
-    Futile,
+    is_futile: bool,
 }
 
 /// The worktree's files are those of `tree`, except perhaps at and under the suspects and the paths in the watch.
-pub(super) struct Tracker {
+struct Tracker {
     watch: Watch,
     tree: Sha,
     /// What git ignores is always among them, since the rules may change.
     suspects: BTreeSet<Vec<u8>>,
-    since: Instant,
+    born: Instant,
 }
 
 impl Worktree {
-    /// Comes before a job. Nothing may be writing here.
-    pub fn track(&self) {
-        let Some((index, tree)) = self.index().and_then(|index| index.tree().map(|tree| (index, tree))) else { return };
-        let begin =
-            || Some(Tracker { watch: Watch::new(&self.path)?, tree, suspects: BTreeSet::new(), since: Instant::now() });
-        let tracker = match self.tracking.take() {
-            Tracking::On(tracker) => tracker.caught_up(self, tree).or_else(begin),
-            Tracking::Off => begin(),
-            Tracking::Futile => None,
-        };
-        let tracker = tracker.and_then(|tracker| tracker.covering(self, &index));
-        self.tracking.replace(tracker.map_or(Tracking::Futile, Tracking::On));
+    /// Comes before a job, whose `own` paths are looked at whatever the kernel says. Nothing may be writing here.
+    pub fn track(&self, own: &[String]) {
+        let tracking = &mut *self.tracking.borrow_mut();
+        let (old, now) = (tracking.tracker.take(), Instant::now());
+        // To begin takes a look at every file, which pays only where jobs are short.
+        if tracking.last.replace(now).is_some_and(|last| now - last >= LIFE) || tracking.is_futile {
+            return;
+        }
+        let Some((tree, index)) = self.index().and_then(|index| Some((index.tree()?, index))) else { return };
+        let begin = || Some(Tracker { watch: Watch::new(&self.path)?, tree, suspects: BTreeSet::new(), born: now });
+        let tracker = old.and_then(|old| old.caught_up(self, tree)).or_else(begin);
+        tracking.tracker = tracker.and_then(|tracker| tracker.covering(self, &index));
+        let own = own.iter().map(|path| path.trim_end_matches('/').as_bytes());
+        let tracked = own.flat_map(|path| index.lines(index.at(path).chain(index.under(path))));
+        match &mut tracking.tracker {
+            Some(tracker) => tracker.suspects.extend(tracked.take(MOST_PATHS + 1).map(|line| line.path().into())),
+            None => tracking.is_futile = true,
+        }
     }
 
     /// Forgets what is known, after something has run here that may have linked files.
     pub fn untrack(&self) {
-        self.tracking.take();
+        self.tracking.borrow_mut().tracker = None;
     }
 
     /// The only paths at or under which the files can differ from `tree`, or be untracked.
     pub(super) fn suspects(&self, tree: Sha) -> Option<Vec<Vec<u8>>> {
-        let mut tracking = self.tracking.borrow_mut();
-        let tracker = match std::mem::take(&mut *tracking) {
-            Tracking::On(tracker) => tracker.caught_up(self, tree)?,
-            other => {
-                *tracking = other;
-                return None;
-            }
-        };
-        // Without all of the index, git would take a tracked folder in which `git init` was run for a repository.
-        let is_odd =
-            |path: &Vec<u8>| self.at(path).ends_with(".git") || self.is_linked(path) || self.is_beyond_symlink(path);
-        let is_sure = tracker.since.elapsed() < SHORT
-            && tracker.suspects.len() <= MOST_PATHS
-            && !tracker.suspects.iter().any(is_odd);
-        let suspects = is_sure.then(|| tracker.suspects.iter().cloned().collect());
-        *tracking = Tracking::On(tracker);
-        suspects
+        let tracker = &mut self.tracking.borrow_mut().tracker;
+        *tracker = tracker.take()?.caught_up(self, tree);
+        let suspects = &tracker.as_ref()?.suspects;
+        let is_plain = !suspects.iter().any(|path| self.is_beyond_symlink(path))
+            && are_few_and_plain(suspects.iter().map(|path| self.at(path)).collect());
+        is_plain.then(|| suspects.iter().cloned().collect())
     }
+}
 
-    fn is_linked(&self, path: &[u8]) -> bool {
-        self.at(path).symlink_metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1)
+/// Whether there is little at and under these paths, and nothing that bears on others: no hard link, no attributes, and
+/// no repository, which git cannot tell from a tracked folder without all of the index.
+fn are_few_and_plain(mut next: Vec<PathBuf>) -> bool {
+    for _ in 0..=MOST_PATHS {
+        let Some(path) = next.pop() else { return true };
+        match path.symlink_metadata() {
+            _ if path.ends_with(".git") || path.ends_with(".gitattributes") => return false,
+            Ok(file) if file.is_dir() => {
+                let Ok(entries) = fs::read_dir(path) else { return false };
+                next.extend(entries.flatten().take(MOST_PATHS).map(|entry| entry.path()));
+            }
+            Ok(file) if file.nlink() > 1 => return false,
+            _ => {}
+        }
     }
+    false
 }
 
 impl Tracker {
     fn caught_up(mut self, worktree: &Worktree, tree: Sha) -> Option<Tracker> {
-        self.suspects.extend(self.watch.take()?);
+        self.suspects.extend(self.watch.take().filter(|_| self.born.elapsed() < LIFE)?);
         // `git reset` and `git rm --cached` touch no file.
         let changes = worktree.repo.changes(self.tree, tree).ok()?;
         self.suspects.extend(changes.iter().map(|change| change.bytes().into()));
         // A folder that is no longer tracked would have to be a suspect itself.
-        let mut emptied = changes.iter().filter(|change| change.new.is_none()).map(|change| parent(change.bytes()));
+        let deleted = changes.iter().filter(|change| change.new.is_none()).map(Change::bytes);
+        let mut emptied = deleted.flat_map(folders_above);
         let is_lost = |folder| self.watch.covers(folder) && !worktree.repo.has_folder(tree, folder);
         (!emptied.any(is_lost)).then_some(Tracker { tree, ..self })
     }
@@ -125,12 +136,17 @@ impl Tracker {
                 (line, Err(error)) => line.is_some() || error.kind() != std::io::ErrorKind::NotFound,
             }
         });
-        (self.suspects.len() <= MOST_PATHS).then(|| Tracker { since: Instant::now(), ..self })
+        (self.suspects.len() <= MOST_PATHS).then_some(self)
     }
 }
 
 fn parent(path: &[u8]) -> &[u8] {
     &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)]
+}
+
+/// All but the root.
+pub(super) fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    (0..path.len()).filter(|&end| path[end] == b'/').map(|end| &path[..end])
 }
 
 fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
