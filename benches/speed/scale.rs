@@ -52,10 +52,11 @@ pub fn growth() -> Result<()> {
         ("each adding a file, with reviews and tests", &|tasks| tested(adding(tasks)?)),
     ];
     for (shape, run) in shapes {
-        // The machine's speed drifts in the minutes that the large run takes, so the others come on both sides of it.
-        let smaller = || race(3, [&|| run(40), &|| run(400)]);
+        // The machine has slow spells, which the large run averages. So do ten of the others, around it.
+        let smaller =
+            || (0..5).try_fold([0.0; 2], |[small, medium], _| anyhow::Ok([small + run(40)?, medium + run(400)?]));
         let (before, large, after) = (smaller()?, run(4_000)?, smaller()?);
-        let [small, medium] = [0, 1].map(|size| before[size].midpoint(after[size]));
+        let [small, medium] = [0, 1].map(|size| (before[size] + after[size]) / 10.0);
         for (what, less, more) in [("40 to 400", small, medium), ("400 to 4,000", medium, large)] {
             let figures = format!("{what} tasks {shape}: {less:.2} s to {more:.2} s, {:.1}x", more / less);
             verdict(&figures, "at most 13x", more / less <= 13.0);

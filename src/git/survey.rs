@@ -63,7 +63,9 @@ impl Worktree {
         let suspects = self.suspects(tree)?;
         let part = Part::of(self, tree, suspects.iter().map(Vec::as_slice))?;
         let mut survey = Survey { head: Some(head), ..Survey::default() };
-        if !suspects.is_empty() {
+        let is_unchanged =
+            |path: &Vec<u8>| self.at(path).symlink_metadata().is_ok_and(|it| part.vouches_for(path, &it));
+        if !suspects.iter().all(is_unchanged) {
             let git = self.git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).paths(&suspects);
             fields(&Part::given_to(Some(&part), git).bytes().ok()?).for_each(|path| survey.add(path));
         }

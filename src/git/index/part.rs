@@ -1,6 +1,7 @@
 //! A few entries of a worktree's index, in a file of their own for git to work on.
 
 use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
@@ -45,6 +46,12 @@ impl Part {
     /// Its entries, as they were when it was taken.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         self.whole.lines(self.positions.iter().copied())
+    }
+
+    /// Whether git would take this file as unchanged without reading it: it is as git saw it, and older than the index.
+    pub fn vouches_for(&self, path: &[u8], file: &Metadata) -> bool {
+        let is_older = file.modified().is_ok_and(|modified| modified < self.whole.written);
+        is_older && !file.is_dir() && self.whole.lines(self.whole.at(path)).any(|line| line.describes(file))
     }
 
     pub fn holds(&self, path: &[u8]) -> bool {

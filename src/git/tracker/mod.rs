@@ -2,18 +2,19 @@
 //!
 //! It only ever narrows where git looks. At any doubt it says nothing, and git looks everywhere.
 
-#[cfg(target_os = "linux")]
-mod inotify;
+#[cfg_attr(target_os = "linux", path = "inotify.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
+mod watch;
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, Metadata};
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-#[cfg(target_os = "linux")]
-use self::inotify::Watch;
+use self::watch::Watch;
 use super::index::{Index, Line};
 use super::{Change, Sha, Worktree};
 
@@ -119,22 +120,25 @@ impl Tracker {
                 folder = parent(folder);
             }
         }
+        let is_clear = |line: Line, file: &Metadata| line.describes(file) && !file.is_dir() && file.nlink() == 1;
         for folder in &new {
             self.watch.add(folder)?;
-            for entry in fs::read_dir(worktree.at(folder)).ok()? {
-                self.suspects.insert(join(folder, &entry.ok()?.file_name().into_vec()));
-            }
-            // What is tracked there may be missing.
             let inside = index.lines(if folder.is_empty() { index.all() } else { index.under(folder) });
-            self.suspects.extend(inside.map(Line::path).filter(|path| parent(path) == *folder).map(Vec::from));
-        }
-        self.suspects.retain(|path| {
-            let (line, file) = (index.lines(index.at(path)).next(), worktree.at(path).symlink_metadata());
-            match (line, file) {
-                (Some(line), Ok(file)) => !line.describes(&file) || file.is_dir() || file.nlink() > 1,
-                (None, Ok(_)) => path != b".git" && !self.watch.covers(path),
-                (line, Err(error)) => line.is_some() || error.kind() != std::io::ErrorKind::NotFound,
+            let mut unseen: HashMap<_, _> =
+                inside.map(|line| (line.path(), line)).filter(|(path, _)| parent(path) == *folder).collect();
+            for entry in fs::read_dir(worktree.at(folder)).ok()? {
+                let entry = entry.ok()?;
+                let path = join(folder, &entry.file_name().into_vec());
+                if !unseen.remove(&path[..]).is_some_and(|line| entry.metadata().is_ok_and(|it| is_clear(line, &it))) {
+                    self.suspects.insert(path);
+                }
             }
+            self.suspects.extend(unseen.into_keys().map(Vec::from));
+        }
+        self.suspects.retain(|path| match (index.lines(index.at(path)).next(), worktree.at(path).symlink_metadata()) {
+            (Some(line), Ok(file)) => !is_clear(line, &file),
+            (None, Ok(_)) => path != b".git" && !self.watch.covers(path),
+            (line, Err(error)) => line.is_some() || error.kind() != ErrorKind::NotFound,
         });
         (self.suspects.len() <= MOST_PATHS).then_some(self)
     }
@@ -151,27 +155,4 @@ pub(super) fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
     if folder.is_empty() { name.into() } else { [folder, b"/", name].concat() }
-}
-
-/// FSEvents, on macOS, reports late.
-#[cfg(not(target_os = "linux"))]
-enum Watch {}
-
-#[cfg(not(target_os = "linux"))]
-impl Watch {
-    fn new(_: &std::path::Path) -> Option<Watch> {
-        None
-    }
-
-    fn covers(&self, _: &[u8]) -> bool {
-        match *self {}
-    }
-
-    fn add(&mut self, _: &[u8]) -> Option<()> {
-        match *self {}
-    }
-
-    fn take(&self) -> Option<Vec<Vec<u8>>> {
-        match *self {}
-    }
 }
