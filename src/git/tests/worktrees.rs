@@ -116,7 +116,7 @@ fn meddle(worktree: &Worktree, rng: &mut Rng) -> String {
     let [one, other] = [(); 2].map(|()| *rng.choice(&paths).unwrap());
     let (path, second) = (worktree.path.join(one), worktree.path.join(other));
     let git = |args: &[&str]| _ = worktree.git(args).run();
-    let what = rng.u8(..30);
+    let what = rng.u8(..34);
     if rng.u8(..8) == 0 {
         _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
     }
@@ -138,6 +138,9 @@ fn meddle(worktree: &Worktree, rng: &mut Rng) -> String {
         25 => git(&["add", "--force", "--", one]),
         26 => git(&["reset", rng.choice(["--mixed", "--soft", "--hard"]).unwrap(), "HEAD~"]),
         27 => git(&["status"]),
+        28..32 => {
+            [&["rm", "-r", "--cached", "--", one][..], &["commit", "--message", "Untrack"]].into_iter().for_each(git)
+        }
         _ => git(&["commit", "--all", "--message", "Work"]),
     }
     format!("{what} {one} {other}")
