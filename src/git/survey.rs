@@ -128,6 +128,8 @@ impl Worktree {
             return Ok(None);
         }
         files.retain(|path| !staged.contains(path));
+        // A file has to leave the index before what is in the folder that has taken its place.
+        files.sort();
         // Git refuses to look for a file through a symlink that has taken its folder's place, and it goes by the
         // attributes in the index for as long as they are there.
         let is_dropped = |path: PathBuf| path.ends_with(".gitattributes") && path.symlink_metadata().is_err();

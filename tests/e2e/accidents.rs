@@ -145,6 +145,12 @@ fn files_folders_and_symlinks_may_take_each_others_places() {
     sandbox.sdd(&["run", PLAN]).expect(0);
     let listed = sandbox.git(&["ls-tree", "-r", "--format=%(objectmode) %(path)", BRANCH, "old"]);
     assert_eq!(listed, "100644 old/.gitignore\n100644 old/file/inner\n120000 old/folder\n100644 old/moved/inner");
+
+    let sandbox =
+        project("", r#"rm shared.txt; mkdir shared.txt; echo new >shared.txt/inner; reply '{"status": "DONE"}'"#);
+    sandbox.plan(&[task("1").files(&["shared.txt", "shared.txt/inner"])]);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    assert_eq!(sandbox.on_branch("shared.txt/inner").unwrap(), "new\n");
 }
 
 #[test]

@@ -118,7 +118,8 @@ fn meddle(worktree: &Worktree, rng: &mut Rng) -> String {
     let git = |args: &[&str]| _ = worktree.git(args).run();
     let what = rng.u8(..34);
     if rng.u8(..8) == 0 {
-        _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+        let doomed = rng.choose_multiple(path.ancestors().take_while(|above| *above != worktree.path), 1)[0];
+        _ = fs::remove_dir_all(doomed).or_else(|_| fs::remove_file(doomed));
     }
     match what {
         // As long as what was there, and in the same second.
