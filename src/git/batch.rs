@@ -32,6 +32,7 @@ struct Object {
     kind: ObjectType,
     /// With the header.
     bytes: Vec<u8>,
+    header: usize,
 }
 
 impl Repo {
@@ -65,7 +66,7 @@ impl Batch<'_> {
             format => Oid::hash_object_ext(kind, body, format),
         };
         let sha = Sha(oid.expect("hashing in memory cannot fail"));
-        self.objects.push(Object { sha, kind, bytes });
+        self.objects.push(Object { sha, kind, header: bytes.len() - body.len(), bytes });
         sha
     }
 
@@ -88,7 +89,11 @@ impl Batch<'_> {
         };
         let objects = std::mem::take(&mut self.objects);
         let stored = objects.chunks(AT_ONCE).try_for_each(insist);
-        stored.with_context(|| format!("cannot write an object in {}", folder.display()))
+        stored.with_context(|| format!("cannot write an object in {}", folder.display()))?;
+        for tree in objects.iter().filter(|object| object.kind == ObjectType::Tree) {
+            self.repo.remember(tree.sha, &tree.bytes[tree.header..]);
+        }
+        Ok(())
     }
 }
 

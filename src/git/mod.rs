@@ -12,6 +12,7 @@ mod create;
 mod deflate;
 mod deliver;
 mod index;
+mod listing;
 mod merges;
 mod notes;
 mod permissions;
@@ -58,6 +59,7 @@ pub struct Repo {
     /// A git2 handle serves one thread at a time, so idle ones wait here.
     handles: Mutex<Vec<git2::Repository>>,
     identity: OnceLock<commits::Identity>,
+    recent: Mutex<listing::Recent>,
     /// Marks each git process as this run's, so that the next runner can end those of a killed one.
     mark: Mutex<Vec<(String, String)>>,
 }
@@ -97,6 +99,7 @@ impl Repo {
             format: handle.object_format(),
             handles: Mutex::new(vec![configure(handle)?]),
             identity: OnceLock::new(),
+            recent: Mutex::default(),
             mark: Mutex::default(),
         })
     }

@@ -3,7 +3,6 @@
 //! git2 would keep all notes in one flat tree and rewrite it for each. Here they fan out as git's own do.
 
 use anyhow::Result;
-use git2::ObjectType;
 
 use super::{Change, Entry, Repo, Sha};
 
@@ -12,20 +11,16 @@ pub const NOTES: &str = "refs/notes/sdd";
 impl Repo {
     /// Where the note on `object` is in this notes commit, at whatever fan-out, and its blob.
     fn locate_note(&self, notes: Sha, object: Sha) -> Result<Option<(String, Sha)>> {
-        self.with(|repo| {
-            let hex = object.to_string();
-            let (mut tree, mut folder, mut rest) = (super::trees::tree(repo, notes)?, String::new(), hex.as_str());
-            loop {
-                if let Some(note) = tree.get_name(rest) {
-                    return Ok(Some((folder + rest, Sha(note.id()))));
-                }
-                let Some((fan, below)) = rest.split_at_checked(2) else { return Ok(None) };
-                let next =
-                    tree.get_name(fan).filter(|entry| entry.kind() == Some(ObjectType::Tree)).map(|entry| entry.id());
-                let Some(next) = next else { return Ok(None) };
-                (tree, folder, rest) = (repo.find_tree(next)?, format!("{folder}{fan}/"), below);
+        let hex = object.to_string();
+        let (mut tree, mut folder, mut rest) = (self.listing(notes)?, String::new(), hex.as_str());
+        loop {
+            if let Some(note) = tree.get(rest.as_bytes()) {
+                return Ok(Some((folder + rest, note.sha)));
             }
-        })
+            let Some((fan, below)) = rest.split_at_checked(2) else { return Ok(None) };
+            let Some(next) = self.inside(tree.get(fan.as_bytes()))? else { return Ok(None) };
+            (tree, folder, rest) = (next, format!("{folder}{fan}/"), below);
+        }
     }
 
     pub fn read_note(&self, notes: Sha, object: Sha) -> Result<Option<Vec<u8>>> {

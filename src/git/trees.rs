@@ -1,14 +1,12 @@
 //! Comparing and editing trees. Both skip what is untouched, so their cost follows the change and not the repository.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use anyhow::Result;
-use git2::{FileMode, ObjectType, Oid, Repository, Tree};
+use git2::{FileMode, ObjectType};
 
 use super::command::lossy;
+use super::listing::{Item, Listing, order};
 use super::{Batch, Repo, Sha};
 
 /// A file, a symlink or a submodule pointer.
@@ -21,6 +19,15 @@ pub struct Entry {
 impl Entry {
     pub fn file(sha: Sha) -> Entry {
         Entry { sha, mode: FileMode::Blob.into() }
+    }
+
+    fn folder(sha: Sha) -> Entry {
+        Entry { sha, mode: FileMode::Tree.into() }
+    }
+
+    /// No such entry gets out of this module.
+    fn is_folder(self) -> bool {
+        self.mode == i32::from(FileMode::Tree)
     }
 
     pub fn is_submodule(self) -> bool {
@@ -80,7 +87,7 @@ impl Repo {
     pub fn changes(&self, from: Sha, to: Sha) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         if from != to {
-            self.with(|repo| compare(repo, Some(&tree(repo, from)?), Some(&tree(repo, to)?), &[], &mut changes))?;
+            self.compare([Some(self.listing(from)?), Some(self.listing(to)?)], &[], &mut changes)?;
         }
         Ok(changes)
     }
@@ -92,16 +99,22 @@ impl Repo {
 
     /// What a tree or a commit has at `path`, unless that is nothing or a folder.
     pub fn entry(&self, at: Sha, path: &str) -> Result<Option<Entry>> {
-        self.with(|repo| {
-            let found = tree(repo, at)?.get_path(Path::new(path)).ok();
-            let found = found.filter(|entry| entry.kind() != Some(ObjectType::Tree));
-            Ok(found.map(|entry| Entry { sha: Sha(entry.id()), mode: entry.filemode() }))
-        })
+        Ok(self.find(at, path.as_bytes())?.filter(|entry| !entry.is_folder()))
     }
 
     pub(super) fn has_folder(&self, at: Sha, path: &[u8]) -> bool {
-        let kind = |repo: &Repository| Ok(tree(repo, at)?.get_path(Path::new(OsStr::from_bytes(path)))?.kind());
-        self.with(kind).is_ok_and(|kind| kind == Some(ObjectType::Tree))
+        self.find(at, path).is_ok_and(|entry| entry.is_some_and(Entry::is_folder))
+    }
+
+    fn find(&self, at: Sha, path: &[u8]) -> Result<Option<Entry>> {
+        path.split(|&byte| byte == b'/').try_fold(Some(Entry::folder(at)), |above, name| {
+            Ok(self.inside(above)?.and_then(|folder| folder.get(name)))
+        })
+    }
+
+    /// The entry's tree, if it is a folder.
+    pub(super) fn inside(&self, entry: Option<Entry>) -> Result<Option<Listing>> {
+        entry.filter(|entry| entry.is_folder()).map(|folder| self.listing(folder.sha)).transpose()
     }
 
     pub fn read_blob(&self, sha: Sha) -> Result<Vec<u8>> {
@@ -117,48 +130,33 @@ impl Repo {
         };
         Ok(String::from_utf8(self.read_blob(entry.sha)?).ok().map(|text| (entry, text)))
     }
-}
 
-pub(super) fn tree(repo: &Repository, sha: Sha) -> Result<Tree<'_>> {
-    Ok(repo.find_object(sha.0, None)?.peel_to_tree()?)
-}
-
-fn compare(
-    repo: &Repository,
-    old: Option<&Tree>,
-    new: Option<&Tree>,
-    folder: &[u8],
-    changes: &mut Vec<Change>,
-) -> Result<()> {
-    let mut sides: BTreeMap<Vec<u8>, [Option<(Oid, i32)>; 2]> = BTreeMap::new();
-    let describe = |entry: &git2::TreeEntry| (entry.id(), entry.filemode());
-    for (side, (this, other)) in [(old, new), (new, old)].into_iter().enumerate() {
-        for (position, entry) in this.into_iter().flatten().enumerate() {
-            let same =
-                |twin: git2::TreeEntry| twin.name_bytes() == entry.name_bytes() && describe(&twin) == describe(&entry);
-            let unchanged = |other: &Tree| {
-                other.get(position).is_some_and(same) || other.get_name_bytes(entry.name_bytes()).is_some_and(same)
+    fn compare(&self, trees: [Option<Listing>; 2], folder: &[u8], changes: &mut Vec<Change>) -> Result<()> {
+        let [mut old, mut new] = trees.each_ref().map(|tree| tree.iter().flat_map(Listing::items).peekable());
+        // A file and a folder of one name are not next to each other in git's order.
+        let mut sides: BTreeMap<&[u8], [Option<Entry>; 2]> = BTreeMap::new();
+        loop {
+            let is_new = match (old.peek(), new.peek()) {
+                (Some(one), Some(other)) if one.bytes == other.bytes => {
+                    _ = (old.next(), new.next());
+                    continue;
+                }
+                (Some(one), Some(other)) => order((one.name, one.is_folder()), (other.name, other.is_folder())).is_gt(),
+                (one, _) => one.is_none(),
             };
-            if !other.is_some_and(unchanged) {
-                sides.entry(entry.name_bytes().into()).or_default()[side] = Some(describe(&entry));
+            let Some(item) = (if is_new { new.next() } else { old.next() }) else { break };
+            sides.entry(item.name).or_default()[usize::from(is_new)] = Some(item.entry());
+        }
+        for (name, [old, new]) in sides.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = [folder, name].concat();
+            let [old_file, new_file] = [old, new].map(|side| side.filter(|side| !side.is_folder()));
+            if old_file != new_file {
+                changes.push(Change { bytes: path.clone(), new: new_file });
             }
+            self.compare([self.inside(old)?, self.inside(new)?], &[&path[..], b"/"].concat(), changes)?;
         }
+        Ok(())
     }
-    for (name, [old, new]) in sides {
-        let path = [folder, &name].concat();
-        let is_folder = |&(_, mode): &(Oid, i32)| mode == i32::from(FileMode::Tree);
-        let [old_file, new_file] = [old, new].map(|side| side.filter(|side| !is_folder(side)));
-        if old_file != new_file {
-            changes
-                .push(Change { bytes: path.clone(), new: new_file.map(|(oid, mode)| Entry { sha: Sha(oid), mode }) });
-        }
-        let [old, new] = [old, new].map(|side| side.filter(is_folder).map(|(oid, _)| repo.find_tree(oid)).transpose());
-        let (old, new) = (old?, new?);
-        if old.is_some() || new.is_some() {
-            compare(repo, old.as_ref(), new.as_ref(), &[&path[..], b"/"].concat(), changes)?;
-        }
-    }
-    Ok(())
 }
 
 type Edit<'a> = (&'a [u8], Option<Entry>);
@@ -166,18 +164,16 @@ type Edit<'a> = (&'a [u8], Option<Entry>);
 impl Batch<'_> {
     /// The tree of `base`, which is stored, or an empty one, with these changes.
     pub fn tree(&mut self, base: Option<Sha>, changes: &[Change]) -> Result<Sha> {
-        self.repo.with(|repo| {
-            let base = base.map(|base| tree(repo, base)).transpose()?;
-            if let Some(base) = base.as_ref().filter(|_| changes.is_empty()) {
-                return Ok(Sha(base.id()));
-            }
-            let edits: Vec<_> = changes.iter().map(|change| (change.bytes.as_slice(), change.new)).collect();
-            Ok(self.edit(repo, base.as_ref(), &edits)?.unwrap_or_else(|| self.add(ObjectType::Tree, &[])))
-        })
+        let base = base.map(|base| self.repo.listing(base)).transpose()?;
+        if let Some(base) = base.as_ref().filter(|_| changes.is_empty()) {
+            return Ok(base.sha);
+        }
+        let edits: Vec<_> = changes.iter().map(|change| (change.bytes.as_slice(), change.new)).collect();
+        Ok(self.edit(base.as_ref(), &edits)?.unwrap_or_else(|| self.add(ObjectType::Tree, &[])))
     }
 
     /// Returns `None` if nothing is left in the tree.
-    fn edit(&mut self, repo: &Repository, base: Option<&Tree>, edits: &[Edit]) -> Result<Option<Sha>> {
+    fn edit(&mut self, base: Option<&Listing>, edits: &[Edit]) -> Result<Option<Sha>> {
         let mut folders: BTreeMap<&[u8], Vec<Edit>> = BTreeMap::new();
         let mut files = Vec::new();
         for &(path, entry) in edits {
@@ -186,35 +182,36 @@ impl Batch<'_> {
                 None => files.push((path, entry)),
             }
         }
-        let old_folder = |name| base?.get_name_bytes(name).filter(|entry| entry.kind() == Some(ObjectType::Tree));
+        let old_items = || base.into_iter().flat_map(Listing::items);
+        let old_folders: BTreeMap<_, _> = old_items().filter(|it| it.is_folder()).map(|it| (it.name, it)).collect();
         // A file may take a folder's place, or give up its own, so removals go first and new files last.
-        let removed = files.iter().filter(|(name, entry)| entry.is_none() && old_folder(name).is_none());
+        let removed = files.iter().filter(|(name, entry)| entry.is_none() && !old_folders.contains_key(name));
         let mut edited: BTreeMap<_, _> = removed.copied().collect();
         for (name, edits) in folders {
-            let old = old_folder(name).map(|entry| repo.find_tree(entry.id())).transpose()?;
-            let new = self.edit(repo, old.as_ref(), &edits)?;
+            let old = self.repo.inside(old_folders.get(name).map(|item| item.entry()))?;
+            let new = self.edit(old.as_ref(), &edits)?;
             if old.is_some() || new.is_some() {
-                edited.insert(name, new.map(|sha| Entry { sha, mode: FileMode::Tree.into() }));
+                edited.insert(name, new.map(Entry::folder));
             }
         }
         edited.extend(files.into_iter().filter(|(_, entry)| entry.is_some()));
-        let old: Vec<_> = base.into_iter().flatten().filter(|old| !edited.contains_key(old.name_bytes())).collect();
-        let old = old.iter().map(|old| (old.name_bytes(), Entry { sha: Sha(old.id()), mode: old.filemode_raw() }));
-        let entries: Vec<_> = old.chain(edited.into_iter().filter_map(|(name, entry)| Some((name, entry?)))).collect();
-        Ok((!entries.is_empty()).then(|| self.add(ObjectType::Tree, &encode(entries))))
+        let new = edited.iter().filter_map(|(&name, entry)| Some((name, (*entry)?))).collect();
+        let bytes = encode(old_items().filter(|old| !edited.contains_key(old.name)), new);
+        Ok((!bytes.is_empty()).then(|| self.add(ObjectType::Tree, &bytes)))
     }
 }
 
-/// Git sorts a folder as if its name ended with a slash.
-fn encode(mut entries: Vec<(&[u8], Entry)>) -> Vec<u8> {
-    fn order<'a>(&(name, entry): &(&'a [u8], Entry)) -> impl Iterator<Item = &'a u8> + use<'a> {
-        name.iter().chain((entry.mode == i32::from(FileMode::Tree)).then_some(&b'/'))
+/// A tree of these items, which are in order, and these entries.
+fn encode<'a>(old: impl Iterator<Item = Item<'a>>, mut new: Vec<(&[u8], Entry)>) -> Vec<u8> {
+    new.sort_by(|(one, its), (other, theirs)| order((one, its.is_folder()), (other, theirs.is_folder())));
+    let (mut old, mut bytes) = (old.peekable(), Vec::new());
+    for (name, entry) in new {
+        while let Some(item) = old.next_if(|old| order((old.name, old.is_folder()), (name, entry.is_folder())).is_lt())
+        {
+            bytes.extend(item.bytes);
+        }
+        bytes.extend([format!("{:o} ", entry.mode).as_bytes(), name, b"\0", entry.sha.0.as_bytes()].concat());
     }
-    entries.sort_by(|one, other| order(one).cmp(order(other)));
-    let mut bytes = Vec::new();
-    for (name, Entry { sha, mode }) in entries {
-        bytes.extend(format!("{mode:o} ").bytes());
-        [name, b"\0", sha.0.as_bytes()].into_iter().for_each(|part| bytes.extend_from_slice(part));
-    }
+    old.for_each(|item| bytes.extend(item.bytes));
     bytes
 }

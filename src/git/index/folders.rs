@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use git2::{ObjectType, Oid, Repository};
+use git2::Oid;
 
 use super::ID_BYTES;
-use crate::git::Sha;
+use crate::git::{Repo, Sha};
 
 #[derive(Default)]
 pub(super) struct Folder {
@@ -50,17 +50,17 @@ impl Folder {
     }
 
     /// The cache for an index that holds `tree`. Only the trees that differ are read.
-    pub fn moved_to(mut self, repo: &Repository, tree: Sha) -> Result<Folder> {
+    pub fn moved_to(mut self, repo: &Repo, tree: Sha) -> Result<Folder> {
         if self.tree() == Some(tree) {
             return Ok(self);
         }
         let (mut entries, mut inside) = (0, BTreeMap::new());
-        for entry in &repo.find_tree(tree.0)? {
-            if entry.kind() == Some(ObjectType::Tree) {
-                let old = self.inside.remove(entry.name_bytes()).unwrap_or_default();
-                let new = old.moved_to(repo, Sha(entry.id()))?;
+        for item in repo.listing(tree)?.items() {
+            if item.is_folder() {
+                let old = self.inside.remove(item.name).unwrap_or_default();
+                let new = old.moved_to(repo, item.entry().sha)?;
                 entries += new.entries();
-                inside.insert(entry.name_bytes().into(), new);
+                inside.insert(item.name.into(), new);
             } else {
                 entries += 1;
             }

@@ -73,7 +73,7 @@ impl Part {
         let others = whole.lines(whole.all().filter(|position| !positions.contains(position)));
         let mut lines: Vec<_> = others.chain(part.lines(part.all())).collect();
         lines.sort_by_key(|line| line.path());
-        let folders = repo.with(|repo| folders.moved_to(repo, tree))?;
+        let folders = folders.moved_to(repo, tree)?;
         ensure!(folders.entries() == lines.len(), "the index does not hold the tree {tree}");
         lock.replace(&encode(&lines, Some(&folders)))?;
         Ok(tree)
