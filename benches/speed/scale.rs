@@ -13,10 +13,16 @@ type Shape<'a> = &'a dyn Fn(usize) -> Result<f64>;
 /// A plan whose tasks each write one file, which is new if the repository has fewer files than that.
 fn planned(tasks: usize, files: usize) -> Result<Bed> {
     let bed = Bed::new(files)?;
-    bed.plan(independent(tasks), NO_REVIEWS, &format!("{MAKES_FOLDER}\n{WRITES}\n{DONE}")).map(|()| bed)
+    bed.plan(independent(tasks), NO_REVIEWS, &passes_review()).map(|()| bed)
 }
 
-/// The same in an empty repository, behind every gate. The agents outrun the tests.
+/// Each commit then has a tree that lists all of them.
+fn in_one_folder(tasks: usize) -> Result<Bed> {
+    let (bed, task) = (Bed::new(0)?, |n: usize| task(&n.to_string(), &[format!("src/f{n}.txt")], Some(&[])));
+    bed.plan((1..=tasks).map(task), NO_REVIEWS, &passes_review()).map(|()| bed)
+}
+
+/// Tasks that each add a file to an empty repository, behind every gate. The agents outrun the tests.
 fn adding(tasks: usize) -> Result<Bed> {
     let bed = Bed::new(0)?;
     bed.plan(independent(tasks), "", &passes_review()).map(|()| bed)
@@ -44,11 +50,12 @@ fn passes_review() -> String {
 
 pub fn growth() -> Result<()> {
     let tested = |bed: Bed| seconds(&mut bed.command("git", &["sdd", "run", PLAN, "--test", "true"]));
-    let shapes: [(&str, Shape); 5] = [
+    let shapes: [(&str, Shape); 6] = [
         ("in a chain, with reviews and tests", &|tasks| tested(gated(tasks, |_| None)?)),
         ("in a random graph, with reviews and tests", &|tasks| tested(gated(tasks, two_recent)?)),
         ("in 4,000 files", &|tasks| planned(tasks, 4_000)?.run()),
         ("each adding a file", &|tasks| planned(tasks, 0)?.run()),
+        ("each adding a file to one folder", &|tasks| in_one_folder(tasks)?.run()),
         ("each adding a file, with reviews and tests", &|tasks| tested(adding(tasks)?)),
     ];
     for (shape, run) in shapes {

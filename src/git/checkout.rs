@@ -1,18 +1,31 @@
 //! Questions about the user's checkout. None of them changes it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::command::{fields, lossy};
+use super::command::{Git, fields, lossy};
 use super::{Repo, Sha};
 use crate::error::bad_input;
 use crate::plan::Layout;
 
 /// `git merge-tree --write-tree` and `core.fsync` are older, but this is the oldest that we test.
 const OLDEST_GIT: (u32, u32) = (2, 39);
+
+pub(super) const CHECK_IGNORE: [&str; 4] = ["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"];
+
+/// Those of these untracked paths that git ignores, by a command that begins with [`CHECK_IGNORE`].
+pub(super) fn ignored(git: Git, paths: &[Vec<u8>]) -> Result<BTreeSet<Vec<u8>>> {
+    if paths.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    // A colon in front would be magic.
+    let input: Vec<_> = paths.iter().flat_map(|path| [b"./", &path[..], b"\0"].concat()).collect();
+    Ok(fields(&git.input(input).answer()?.1).filter_map(|path| path.strip_prefix(b"./")).map(Vec::from).collect())
+}
 
 impl Repo {
     pub fn head(&self) -> Result<Sha> {
@@ -44,20 +57,15 @@ impl Repo {
         Ok(fields(&status).map(|entry| lossy(&entry[3..])).collect())
     }
 
-    /// Those of these untracked paths that git ignores.
-    fn ignored(&self, paths: Vec<u8>) -> Result<Vec<u8>> {
-        let git = self.git(&["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"]);
-        Ok(git.input(paths).answer()?.1)
-    }
-
     pub fn ignores(&self, path: &str) -> Result<bool> {
-        Ok(!self.ignored(format!("./{path}\0").into())?.is_empty())
+        Ok(!ignored(self.git(&CHECK_IGNORE), &[path.into()])?.is_empty())
     }
 
     /// The ignored files that match the patterns in `list`.
     pub fn ignored_files_in(&self, list: &Path) -> Result<Vec<PathBuf>> {
         let matching = self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).bytes()?;
-        Ok(fields(&self.ignored(matching)?).map(|path| OsStr::from_bytes(path).into()).collect())
+        let ignored = ignored(self.git(&CHECK_IGNORE), &fields(&matching).map(Vec::from).collect::<Vec<_>>())?;
+        Ok(ignored.iter().map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
     /// Stores `text` as git would store a file at `path`, line endings and filters included.

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::checkout::{CHECK_IGNORE, ignored};
 use super::command::{fields, lossy};
-use super::index::{Line, Part};
-use super::tracker::folders_above;
+use super::index::Part;
+use super::tracker::{Suspects, folders_above};
 use super::{Sha, Worktree, insist};
 
 /// What `git status` says.
@@ -41,35 +42,37 @@ impl Survey {
 impl Worktree {
     pub fn survey(&self, shallow: bool) -> Result<Survey> {
         let quick = if shallow { None } else { self.survey_suspects() };
-        quick.map_or_else(|| self.status(shallow), |(survey, _)| Ok(survey))
+        quick.map_or_else(|| self.status(shallow), Ok)
     }
 
-    /// Does what [`Worktree::clean`] would, if the suspects show that no tracked file has changed. Returns HEAD then.
-    pub fn clean_suspects(&self, keep: &[String]) -> Option<Sha> {
-        let (Survey { head, files, part, .. }, mut suspects) = self.survey_suspects()?;
-        // A checkout also undoes what git does not count as a change, such as a mode that it is told to ignore.
-        let is_as_git_left_it =
-            |line: Line| self.at(line.path()).symlink_metadata().is_ok_and(|it| line.describes(&it));
-        let part =
-            part.filter(|part| !files.iter().any(|path| part.holds(path)) && part.lines().all(is_as_git_left_it))?;
-        suspects.retain(|path| !part.holds(path));
-        head.filter(|_| suspects.is_empty() || self.clean_at(keep, &suspects).is_ok())
-    }
-
-    /// Needs a tracked worktree on a detached HEAD, with nothing staged. Returns the suspects too.
-    fn survey_suspects(&self) -> Option<(Survey, Vec<Vec<u8>>)> {
+    /// Needs a tracked worktree on a detached HEAD, with nothing staged. Returns HEAD too.
+    fn suspects_and_part(&self) -> Option<(Sha, Suspects, Part)> {
         let head: Sha = fs::read_to_string(self.git_dir.join("HEAD")).ok()?.trim_end().parse().ok()?;
         let tree = self.repo.read_commit(head).ok()?.tree;
         let suspects = self.suspects(tree)?;
-        let part = Part::of(self, tree, suspects.iter().map(Vec::as_slice))?;
-        let mut survey = Survey { head: Some(head), ..Survey::default() };
-        let is_unchanged =
-            |path: &Vec<u8>| self.at(path).symlink_metadata().is_ok_and(|it| part.vouches_for(path, &it));
-        if !suspects.iter().all(is_unchanged) {
-            let git = self.git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).paths(&suspects);
-            fields(&Part::given_to(Some(&part), git).bytes().ok()?).for_each(|path| survey.add(path));
-        }
-        Some((Survey { part: Some(part), ..survey }, suspects))
+        let part = Part::of(self, tree, suspects.paths.iter().map(Vec::as_slice))?;
+        let has_submodule = part.lines().any(|line| line.entry().is_submodule());
+        (!has_submodule).then_some((head, suspects, part))
+    }
+
+    /// `git status` would read each folder that has a suspect in it, and every tree of HEAD.
+    fn survey_suspects(&self) -> Option<Survey> {
+        let (head, suspects, part) = self.suspects_and_part()?;
+        let mut untracked: Vec<_> = suspects.files.keys().filter(|path| !part.holds(path)).cloned().collect();
+        let ignored = ignored(self.git(&CHECK_IGNORE).arg("--no-index"), &untracked).ok()?;
+        untracked.retain(|path| !ignored.contains(path));
+        let list = || Part::given_to(Some(&part), self.git(&["ls-files", "-z", "--modified"])).bytes().ok();
+        let modified = if part.is_untouched(&suspects.files) { Vec::new() } else { list()? };
+        let files = fields(&modified).map(Vec::from).chain(untracked).collect();
+        Some(Survey { head: Some(head), files, part: Some(part), ..Survey::default() })
+    }
+
+    /// Does what [`Worktree::clean`] would, if the suspects show that no tracked file was touched. Returns HEAD then.
+    pub fn clean_suspects(&self, keep: &[String]) -> Option<Sha> {
+        let (head, Suspects { mut paths, files }, part) = self.suspects_and_part()?;
+        paths.retain(|path| !part.holds(path));
+        // A checkout also undoes what git does not count as a change, such as a mode that it is told to ignore.
+        (part.is_untouched(&files) && (paths.is_empty() || self.clean_at(keep, &paths).is_ok())).then_some(head)
     }
 
     fn holds_repository(&self, path: &[u8]) -> bool {

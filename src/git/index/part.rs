@@ -1,6 +1,6 @@
 //! A few entries of a worktree's index, in a file of their own for git to work on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::io::Write;
 
@@ -48,10 +48,10 @@ impl Part {
         self.whole.lines(self.positions.iter().copied())
     }
 
-    /// Whether git would take this file as unchanged without reading it: it is as git saw it, and older than the index.
-    pub fn vouches_for(&self, path: &[u8], file: &Metadata) -> bool {
-        let is_older = file.modified().is_ok_and(|modified| modified < self.whole.written);
-        is_older && !file.is_dir() && self.whole.lines(self.whole.at(path)).any(|line| line.describes(file))
+    /// Whether each of its files is among these, is as git saw it, and is older than the index.
+    pub fn is_untouched(&self, files: &BTreeMap<Vec<u8>, Metadata>) -> bool {
+        let is_older = |file: &Metadata| file.modified().is_ok_and(|modified| modified < self.whole.written);
+        self.lines().all(|line| files.get(line.path()).is_some_and(|file| line.describes(file) && is_older(file)))
     }
 
     pub fn holds(&self, path: &[u8]) -> bool {

@@ -112,7 +112,7 @@ fn checked_out(rng: &mut Rng) -> (tempfile::TempDir, Worktree) {
 
 /// Does one thing that an agent might. Many fail, for what is in the way, and then do nothing.
 fn meddle(worktree: &Worktree, rng: &mut Rng) -> String {
-    let paths = [&PATHS[..], &["g", "g/h", "g/new", "e/*", "a/b/.gitignore"]].concat();
+    let paths = [&PATHS[..], &["g", "g/h", "g/new", "e/*", ":x", "a/b/.gitignore"]].concat();
     let [one, other] = [(); 2].map(|()| *rng.choice(&paths).unwrap());
     let (path, second) = (worktree.path.join(one), worktree.path.join(other));
     let git = |args: &[&str]| _ = worktree.git(args).run();
@@ -133,7 +133,12 @@ fn meddle(worktree: &Worktree, rng: &mut Rng) -> String {
         18 => _ = fs::hard_link(&path, &second),
         19 => _ = fs::set_permissions(&path, fs::Permissions::from_mode(0o755)),
         20 => _ = fs::File::open(&path).and_then(|file| file.set_modified(std::time::UNIX_EPOCH)),
-        21..23 => _ = fs::write(worktree.path.join(".gitignore"), rng.choice(["", "a\n", "b\ni\n", "e/\n"]).unwrap()),
+        21..23 => {
+            _ = fs::write(
+                worktree.path.join(".gitignore"),
+                rng.choice(["", "a\n", "b\ni\n", "e/\n:x\n", "*\n!*/\n!c\n"]).unwrap(),
+            )
+        }
         23 if path.is_dir() => _ = git2::Repository::init(&path),
         24 => git(&["rm", "-r", "--cached", "--", one]),
         25 => git(&["add", "--force", "--", one]),

@@ -6,12 +6,11 @@
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
 mod watch;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use self::watch::Watch;
@@ -42,6 +41,12 @@ struct Tracker {
     born: Instant,
 }
 
+pub(super) struct Suspects {
+    pub paths: Vec<Vec<u8>>,
+    /// The files and symlinks that are at and under them now.
+    pub files: BTreeMap<Vec<u8>, Metadata>,
+}
+
 impl Worktree {
     /// Comes before a job, whose `own` paths are looked at whatever the kernel says. Nothing may be writing here.
     pub fn track(&self, own: &[String]) {
@@ -68,33 +73,37 @@ impl Worktree {
         self.tracking.borrow_mut().tracker = None;
     }
 
-    /// The only paths at or under which the files can differ from `tree`, or be untracked.
-    pub(super) fn suspects(&self, tree: Sha) -> Option<Vec<Vec<u8>>> {
+    /// Where alone the files can differ from `tree`, or be untracked.
+    pub(super) fn suspects(&self, tree: Sha) -> Option<Suspects> {
         let tracker = &mut self.tracking.borrow_mut().tracker;
         *tracker = tracker.take()?.caught_up(self, tree);
-        let suspects = &tracker.as_ref()?.suspects;
-        let is_plain = !suspects.iter().any(|path| self.is_beyond_symlink(path))
-            && are_few_and_plain(suspects.iter().map(|path| self.at(path)).collect());
-        is_plain.then(|| suspects.iter().cloned().collect())
+        let paths: Vec<_> = tracker.as_ref()?.suspects.iter().cloned().collect();
+        let files =
+            self.plain_files(paths.clone()).filter(|_| !paths.iter().any(|path| self.is_beyond_symlink(path)))?;
+        Some(Suspects { paths, files })
     }
-}
 
-/// Whether there is little at and under these paths, and nothing that bears on others: no hard link, no attributes, and
-/// no repository, which git cannot tell from a tracked folder without all of the index.
-fn are_few_and_plain(mut next: Vec<PathBuf>) -> bool {
-    for _ in 0..=MOST_PATHS {
-        let Some(path) = next.pop() else { return true };
-        match path.symlink_metadata() {
-            _ if path.ends_with(".git") || path.ends_with(".gitattributes") => return false,
-            Ok(file) if file.is_dir() => {
-                let Ok(entries) = fs::read_dir(path) else { return false };
-                next.extend(entries.flatten().take(MOST_PATHS).map(|entry| entry.path()));
+    /// The files at and under these paths, if there are few, and nothing there bears on others: no hard link, no
+    /// attributes and no repository.
+    fn plain_files(&self, mut next: Vec<Vec<u8>>) -> Option<BTreeMap<Vec<u8>, Metadata>> {
+        let mut files = BTreeMap::new();
+        for _ in 0..=MOST_PATHS {
+            let Some(path) = next.pop() else { return Some(files) };
+            let place = self.at(&path);
+            match place.symlink_metadata() {
+                _ if place.ends_with(".git") || place.ends_with(".gitattributes") => return None,
+                Ok(file) if file.is_dir() => {
+                    for entry in fs::read_dir(place).ok()?.take(MOST_PATHS) {
+                        next.push(join(&path, &entry.ok()?.file_name().into_vec()));
+                    }
+                }
+                Ok(file) if file.nlink() == 1 && (file.is_file() || file.is_symlink()) => _ = files.insert(path, file),
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                _ => return None,
             }
-            Ok(file) if file.nlink() > 1 => return false,
-            _ => {}
         }
+        None
     }
-    false
 }
 
 impl Tracker {
