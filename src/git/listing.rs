@@ -4,17 +4,19 @@
 //! task reads the same few trees a dozen times.
 
 use std::cmp::Ordering;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::CStr;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use git2::{ObjectType, Oid};
 
 use super::{Entry, Repo, Sha};
 
 /// Bytes of the latest trees.
 const REMEMBERED: usize = 4 << 20;
+/// The bits of a mode that tell a file from a folder, a symlink or a submodule.
+const KIND: i32 = 0o170_000;
 
 #[derive(Clone)]
 pub(super) struct Listing {
@@ -53,9 +55,7 @@ impl Repo {
             })
         })?;
         let Some(bytes) = bytes else { return self.listing(tree) };
-        let listing = Listing { sha, bytes };
-        let listed: usize = listing.items().map(|item| item.bytes.len()).sum();
-        ensure!(listed == listing.bytes.len(), "the tree {sha} is damaged");
+        let listing = Listing { sha, bytes }.checked().with_context(|| format!("the tree {sha} is damaged"))?;
         self.recent().add(listing.clone());
         Ok(listing)
     }
@@ -86,6 +86,16 @@ impl Recent {
 }
 
 impl Listing {
+    /// Refuses a name that is there twice, which could hide a change. Puts in order what an old tool did not.
+    fn checked(&self) -> Option<Listing> {
+        let mut items: Vec<_> = self.items().collect();
+        items.sort_by(|one, other| order(one.place(), other.place()));
+        let names: HashSet<_> = items.iter().map(|item| item.name).collect();
+        let bytes = items.iter().map(|item| item.bytes).collect::<Vec<_>>().concat();
+        (names.len() == items.len() && bytes.len() == self.bytes.len())
+            .then(|| Listing { sha: self.sha, bytes: bytes.into() })
+    }
+
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
         let (mut rest, id_bytes) = (&self.bytes[..], self.sha.0.as_bytes().len());
         std::iter::from_fn(move || {
@@ -101,16 +111,24 @@ impl Listing {
     }
 }
 
-impl Item<'_> {
-    pub fn is_folder(self) -> bool {
-        self.mode.ends_with(b"40000")
+impl<'a> Item<'a> {
+    fn mode(self) -> i32 {
+        self.mode.iter().fold(0, |mode, digit| mode << 3 | i32::from(digit & 7))
     }
 
-    /// As in git, a file's mode says only whether it may be run.
+    pub fn is_folder(self) -> bool {
+        self.mode() & KIND == 0o040_000
+    }
+
+    /// What [`order`] goes by.
+    pub fn place(self) -> (&'a [u8], bool) {
+        (self.name, self.is_folder())
+    }
+
+    /// As in git, a file's mode says only whether it may be run, and any other says only its kind.
     pub fn entry(self) -> Entry {
-        let mode = self.mode.iter().fold(0, |mode, digit| mode << 3 | i32::from(digit & 7));
-        let mode = match mode & 0o170_000 {
-            0o100_000 if mode & 0o100 != 0 => 0o100_755,
+        let mode = match self.mode() & KIND {
+            0o100_000 if self.mode() & 0o100 != 0 => 0o100_755,
             0o100_000 => 0o100_644,
             kind => kind,
         };

@@ -141,7 +141,7 @@ impl Repo {
                     _ = (old.next(), new.next());
                     continue;
                 }
-                (Some(one), Some(other)) => order((one.name, one.is_folder()), (other.name, other.is_folder())).is_gt(),
+                (Some(one), Some(other)) => order(one.place(), other.place()).is_gt(),
                 (one, _) => one.is_none(),
             };
             let Some(item) = (if is_new { new.next() } else { old.next() }) else { break };
@@ -206,8 +206,7 @@ fn encode<'a>(old: impl Iterator<Item = Item<'a>>, mut new: Vec<(&[u8], Entry)>)
     new.sort_by(|(one, its), (other, theirs)| order((one, its.is_folder()), (other, theirs.is_folder())));
     let (mut old, mut bytes) = (old.peekable(), Vec::new());
     for (name, entry) in new {
-        while let Some(item) = old.next_if(|old| order((old.name, old.is_folder()), (name, entry.is_folder())).is_lt())
-        {
+        while let Some(item) = old.next_if(|old| order(old.place(), (name, entry.is_folder())).is_lt()) {
             bytes.extend(item.bytes);
         }
         bytes.extend([format!("{:o} ", entry.mode).as_bytes(), name, b"\0", entry.sha.0.as_bytes()].concat());

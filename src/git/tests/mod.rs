@@ -185,3 +185,27 @@ fn a_ref_that_git_could_not_live_with_is_refused() {
     assert!(repo.set_ref("refs/sdd/missing", Sha::digest("never stored")).is_err());
     assert_eq!(repo.refs(&["refs"]).unwrap(), [("refs/heads/sdd".into(), commit)]);
 }
+
+#[test]
+fn an_old_tool_s_tree_reads_as_git_reads_it_and_one_with_a_name_twice_is_refused() {
+    let (_folder, repo) = repository();
+    let file = Entry::file(repo.write_blob(b"text").unwrap());
+    let tree_of = |paths: &[&str]| {
+        repo.edit_tree(None, &paths.iter().map(|path| Change::new(path, Some(file))).collect::<Vec<_>>()).unwrap()
+    };
+    let literally = |items: &[(&str, Sha)]| -> Sha {
+        let bytes = items.iter().flat_map(|(text, id)| [text.as_bytes(), b"\0", id.0.as_bytes()].concat());
+        let git = repo.git(&["hash-object", "-w", "-t", "tree", "--literally", "--stdin"]);
+        git.input(bytes.collect::<Vec<_>>()).text().unwrap().parse().unwrap()
+    };
+    for folder in ["40000 d", "040000 d", "40755 d"] {
+        let old = literally(&[("100664 z", file.sha), (folder, tree_of(&["kept"]))]);
+        assert_eq!(repo.changes(old, tree_of(&["d/kept", "z"])).unwrap(), [], "{folder}");
+        let new = repo.edit_tree(Some(old), &["d/new", "d.y"].map(|path| Change::new(path, Some(file)))).unwrap();
+        assert_eq!(repo.git(&["ls-tree", "-r", "--name-only"]).sha(new).text().unwrap(), "d.y\nd/kept\nd/new\nz");
+    }
+    for first in [("40000 d", tree_of(&["hidden"])), ("100644 d", file.sha)] {
+        let twice = literally(&[first, ("100644 d.y", file.sha), ("40000 d", tree_of(&["kept"]))]);
+        assert!(repo.changes(tree_of(&["d.y", "d/kept"]), twice).is_err());
+    }
+}
