@@ -1,7 +1,8 @@
 //! The only code that calls git2 or git.
 //!
-//! git2 reads objects and refs, and `batch` and `ref_file` write them. The git program does all that touches an index, a working tree,
-//! file contents in a merge, signing or the network, since git2 ignores hooks, filters and merge drivers.
+//! git2 reads objects and refs, and `batch` and `ref_file` write them. The git program does all that makes an entry of an index or
+//! touches a working tree, file contents in a merge, signing or the network, since git2 ignores hooks, filters and
+//! merge drivers.
 
 mod batch;
 mod checkout;
