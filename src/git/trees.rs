@@ -25,7 +25,7 @@ impl Entry {
         Entry { sha, mode: FileMode::Tree.into() }
     }
 
-    /// No such entry gets out of this module.
+    /// No change has such an entry, and [`Repo::entry`] returns none.
     fn is_folder(self) -> bool {
         self.mode == i32::from(FileMode::Tree)
     }

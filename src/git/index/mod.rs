@@ -109,6 +109,11 @@ impl Index {
         self.position(&[folder, b"/"])..self.position(&[folder, b"0"])
     }
 
+    /// The positions of the entries that git matches with this path: the one at it, and all under it.
+    pub fn matching(&self, path: &[u8]) -> impl Iterator<Item = usize> + use<> {
+        self.at(path).chain(self.under(path))
+    }
+
     fn position(&self, pieces: &[&[u8]]) -> usize {
         let path = pieces.concat();
         self.starts.partition_point(|&start| self.line_at(start).path() < &path[..])

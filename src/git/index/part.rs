@@ -29,7 +29,7 @@ impl Part {
     pub fn of<'a>(worktree: &Worktree, tree: Sha, paths: impl Iterator<Item = &'a [u8]>) -> Option<Part> {
         let lock = RefLock::take(&worktree.index_path()).ok()?;
         let whole = worktree.index().filter(|index| index.tree() == Some(tree))?;
-        let positions: BTreeSet<_> = paths.flat_map(|path| whole.at(path).chain(whole.under(path))).collect();
+        let positions: BTreeSet<_> = paths.flat_map(|path| whole.matching(path)).collect();
         let file = TempPath::try_from_path(worktree.git_dir.join(FILE)).ok()?;
         let mut opened = std::fs::File::create(&file).ok()?;
         opened.write_all(&encode(&whole.lines(positions.iter().copied()).collect::<Vec<_>>(), None)).ok()?;
@@ -61,14 +61,10 @@ impl Part {
     /// Puts what git has made of the part back in the whole, which then holds the tree that this returns.
     /// That is `expected`, if the caller knows it. On an error the whole is as it was.
     pub fn put_back(self, repo: &Repo, expected: Option<Sha>) -> Result<Sha> {
-        let Part { lock, whole, tree, positions, file } = self;
-        let part = Index::read(&file).context("git has changed the form of the index")?;
+        let part = Index::read(&self.file).context("git has changed the form of the index")?;
+        let tree = expected.map_or_else(|| repo.edit_tree(Some(self.tree), &self.changes_to(&part)), Ok)?;
+        let Part { lock, whole, positions, .. } = self;
         let (_, folders) = Folder::parse(&mut whole.folders(), true).unwrap_or_default();
-        let change = |line: Line, new| Change::of_bytes(line.path(), new);
-        let gone = whole.lines(positions.iter().copied()).filter(|line| part.at(line.path()).is_empty());
-        let present = part.lines(part.all()).map(|line| change(line, Some(line.entry())));
-        let changes: Vec<_> = gone.map(|line| change(line, None)).chain(present).collect();
-        let tree = expected.map_or_else(|| repo.edit_tree(Some(tree), &changes), Ok)?;
 
         let others = whole.lines(whole.all().filter(|position| !positions.contains(position)));
         let mut lines: Vec<_> = others.chain(part.lines(part.all())).collect();
@@ -77,5 +73,11 @@ impl Part {
         ensure!(folders.entries() == lines.len(), "the index does not hold the tree {tree}");
         lock.replace(&encode(&lines, Some(&folders)))?;
         Ok(tree)
+    }
+
+    fn changes_to(&self, part: &Index) -> Vec<Change> {
+        let gone = self.lines().filter(|line| part.at(line.path()).is_empty()).map(|line| (line, None));
+        let present = part.lines(part.all()).map(|line| (line, Some(line.entry())));
+        gone.chain(present).map(|(line, new)| Change::of_bytes(line.path(), new)).collect()
     }
 }

@@ -61,7 +61,7 @@ impl Worktree {
         let tracker = old.and_then(|old| old.caught_up(self, tree)).or_else(begin);
         tracking.tracker = tracker.and_then(|tracker| tracker.covering(self, &index));
         let own = own.iter().map(|path| path.trim_end_matches('/').as_bytes());
-        let tracked = own.flat_map(|path| index.lines(index.at(path).chain(index.under(path))));
+        let tracked = own.flat_map(|path| index.lines(index.matching(path)));
         match &mut tracking.tracker {
             Some(tracker) => tracker.suspects.extend(tracked.take(MOST_PATHS + 1).map(|line| line.path().into())),
             None => tracking.is_futile = true,
