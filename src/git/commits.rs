@@ -71,7 +71,8 @@ impl Batch<'_> {
         // An id may come from a fetched ledger, and a commit that names a missing object would damage the repository.
         parents.iter().try_for_each(|&parent| self.repo.read_commit(parent).map(drop))?;
         if !self.holds(tree) {
-            self.repo.with(|repo| Ok(repo.find_tree(tree.0).map(drop)?))?;
+            let (_, kind) = self.repo.with(|repo| Ok(repo.odb()?.read_header(tree.0)?))?;
+            anyhow::ensure!(kind == git2::ObjectType::Tree, "{tree} is not a tree");
         }
         let parents: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
         let people = author.line("author")? + &self.repo.identity()?.committer.line("committer")?;

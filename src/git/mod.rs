@@ -17,6 +17,7 @@ mod listing;
 mod merges;
 mod notes;
 mod permissions;
+mod recent;
 mod ref_file;
 mod refs;
 mod remote;
@@ -60,7 +61,7 @@ pub struct Repo {
     /// A git2 handle serves one thread at a time, so idle ones wait here.
     handles: Mutex<Vec<git2::Repository>>,
     identity: OnceLock<commits::Identity>,
-    recent: Mutex<listing::Recent>,
+    recent: Mutex<recent::Recent>,
     /// Marks each git process as this run's, so that the next runner can end those of a killed one.
     mark: Mutex<Vec<(String, String)>>,
 }

@@ -18,8 +18,8 @@ impl Repo {
                 return Ok(Some((folder + rest, note.sha)));
             }
             let Some((fan, below)) = rest.split_at_checked(2) else { return Ok(None) };
-            let Some(next) = self.inside(tree.get(fan.as_bytes()))? else { return Ok(None) };
-            (tree, folder, rest) = (next, format!("{folder}{fan}/"), below);
+            let Some(next) = tree.get(fan.as_bytes()) else { return Ok(None) };
+            (tree, folder, rest) = (self.inside(Some(next))?, format!("{folder}{fan}/"), below);
         }
     }
 

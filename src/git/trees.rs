@@ -1,12 +1,13 @@
 //! Comparing and editing trees. Both skip what is untouched, so their cost follows the change and not the repository.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 use git2::{FileMode, ObjectType};
 
 use super::command::lossy;
-use super::listing::{Item, Listing, order};
+use super::listing::Listing;
 use super::{Batch, Repo, Sha};
 
 /// A file, a symlink or a submodule pointer.
@@ -26,7 +27,7 @@ impl Entry {
     }
 
     /// No change has such an entry, and [`Repo::entry`] returns none.
-    fn is_folder(self) -> bool {
+    pub(super) fn is_folder(self) -> bool {
         self.mode == i32::from(FileMode::Tree)
     }
 
@@ -87,7 +88,7 @@ impl Repo {
     pub fn changes(&self, from: Sha, to: Sha) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         if from != to {
-            self.compare([Some(self.listing(from)?), Some(self.listing(to)?)], &[], &mut changes)?;
+            self.compare([self.listing(from)?, self.listing(to)?], &[], &mut changes)?;
         }
         Ok(changes)
     }
@@ -107,14 +108,13 @@ impl Repo {
     }
 
     fn find(&self, at: Sha, path: &[u8]) -> Result<Option<Entry>> {
-        path.split(|&byte| byte == b'/').try_fold(Some(Entry::folder(at)), |above, name| {
-            Ok(self.inside(above)?.and_then(|folder| folder.get(name)))
-        })
+        let mut names = path.split(|&byte| byte == b'/');
+        names.try_fold(Some(Entry::folder(at)), |above, name| Ok(self.inside(above)?.get(name)))
     }
 
-    /// The entry's tree, if it is a folder.
-    pub(super) fn inside(&self, entry: Option<Entry>) -> Result<Option<Listing>> {
-        entry.filter(|entry| entry.is_folder()).map(|folder| self.listing(folder.sha)).transpose()
+    /// The entry's tree, or an empty one if it is not a folder.
+    pub(super) fn inside(&self, entry: Option<Entry>) -> Result<Arc<Listing>> {
+        entry.filter(|entry| entry.is_folder()).map_or_else(|| Ok(Arc::default()), |folder| self.listing(folder.sha))
     }
 
     pub fn read_blob(&self, sha: Sha) -> Result<Vec<u8>> {
@@ -131,23 +131,8 @@ impl Repo {
         Ok(String::from_utf8(self.read_blob(entry.sha)?).ok().map(|text| (entry, text)))
     }
 
-    fn compare(&self, trees: [Option<Listing>; 2], folder: &[u8], changes: &mut Vec<Change>) -> Result<()> {
-        let [mut old, mut new] = trees.each_ref().map(|tree| tree.iter().flat_map(Listing::items).peekable());
-        // A file and a folder of one name are not next to each other in git's order.
-        let mut sides: BTreeMap<&[u8], [Option<Entry>; 2]> = BTreeMap::new();
-        loop {
-            let is_new = match (old.peek(), new.peek()) {
-                (Some(one), Some(other)) if one.bytes == other.bytes => {
-                    _ = (old.next(), new.next());
-                    continue;
-                }
-                (Some(one), Some(other)) => order(one.place(), other.place()).is_gt(),
-                (one, _) => one.is_none(),
-            };
-            let Some(item) = (if is_new { new.next() } else { old.next() }) else { break };
-            sides.entry(item.name).or_default()[usize::from(is_new)] = Some(item.entry());
-        }
-        for (name, [old, new]) in sides.into_iter().filter(|(_, [old, new])| old != new) {
+    fn compare(&self, [from, to]: [Arc<Listing>; 2], folder: &[u8], changes: &mut Vec<Change>) -> Result<()> {
+        for (name, [old, new]) in from.differences(&to) {
             let path = [folder, name].concat();
             let [old_file, new_file] = [old, new].map(|side| side.filter(|side| !side.is_folder()));
             if old_file != new_file {
@@ -164,16 +149,17 @@ type Edit<'a> = (&'a [u8], Option<Entry>);
 impl Batch<'_> {
     /// The tree of `base`, which is stored, or an empty one, with these changes.
     pub fn tree(&mut self, base: Option<Sha>, changes: &[Change]) -> Result<Sha> {
-        let base = base.map(|base| self.repo.listing(base)).transpose()?;
-        if let Some(base) = base.as_ref().filter(|_| changes.is_empty()) {
-            return Ok(base.sha);
+        let base = base.map(|base| self.repo.tree(base)).transpose()?;
+        if let Some((same, _)) = base.as_ref().filter(|_| changes.is_empty()) {
+            return Ok(*same);
         }
+        let base = base.map(|(_, listing)| listing).unwrap_or_default();
         let edits: Vec<_> = changes.iter().map(|change| (change.bytes.as_slice(), change.new)).collect();
-        Ok(self.edit(base.as_ref(), &edits)?.unwrap_or_else(|| self.add(ObjectType::Tree, &[])))
+        Ok(self.edit(&base, &edits)?.unwrap_or_else(|| self.add(ObjectType::Tree, &[])))
     }
 
     /// Returns `None` if nothing is left in the tree.
-    fn edit(&mut self, base: Option<&Listing>, edits: &[Edit]) -> Result<Option<Sha>> {
+    fn edit(&mut self, base: &Listing, edits: &[Edit]) -> Result<Option<Sha>> {
         let mut folders: BTreeMap<&[u8], Vec<Edit>> = BTreeMap::new();
         let mut files = Vec::new();
         for &(path, entry) in edits {
@@ -182,35 +168,19 @@ impl Batch<'_> {
                 None => files.push((path, entry)),
             }
         }
-        let old_items = || base.into_iter().flat_map(Listing::items);
-        let old_folders: BTreeMap<_, _> = old_items().filter(|it| it.is_folder()).map(|it| (it.name, it)).collect();
+        let old_folder = |name| base.get(name).filter(|old| old.is_folder());
         // A file may take a folder's place, or give up its own, so removals go first and new files last.
-        let removed = files.iter().filter(|(name, entry)| entry.is_none() && !old_folders.contains_key(name));
+        let removed = files.iter().filter(|(name, entry)| entry.is_none() && old_folder(name).is_none());
         let mut edited: BTreeMap<_, _> = removed.copied().collect();
         for (name, edits) in folders {
-            let old = self.repo.inside(old_folders.get(name).map(|item| item.entry()))?;
-            let new = self.edit(old.as_ref(), &edits)?;
+            let old = old_folder(name);
+            let new = self.edit(&*self.repo.inside(old)?, &edits)?;
             if old.is_some() || new.is_some() {
                 edited.insert(name, new.map(Entry::folder));
             }
         }
         edited.extend(files.into_iter().filter(|(_, entry)| entry.is_some()));
-        let new = edited.iter().filter_map(|(&name, entry)| Some((name, (*entry)?))).collect();
-        let bytes = encode(old_items().filter(|old| !edited.contains_key(old.name)), new);
+        let bytes = base.edited(&edited);
         Ok((!bytes.is_empty()).then(|| self.add(ObjectType::Tree, &bytes)))
     }
-}
-
-/// A tree of these items, which are in order, and these entries.
-fn encode<'a>(old: impl Iterator<Item = Item<'a>>, mut new: Vec<(&[u8], Entry)>) -> Vec<u8> {
-    new.sort_by(|(one, its), (other, theirs)| order((one, its.is_folder()), (other, theirs.is_folder())));
-    let (mut old, mut bytes) = (old.peekable(), Vec::new());
-    for (name, entry) in new {
-        while let Some(item) = old.next_if(|old| order(old.place(), (name, entry.is_folder())).is_lt()) {
-            bytes.extend(item.bytes);
-        }
-        bytes.extend([format!("{:o} ", entry.mode).as_bytes(), name, b"\0", entry.sha.0.as_bytes()].concat());
-    }
-    old.for_each(|item| bytes.extend(item.bytes));
-    bytes
 }

@@ -84,6 +84,33 @@ fn changes_edits_and_merges_agree_with_git() {
 }
 
 #[test]
+fn changes_and_edits_in_a_wide_folder_agree_with_git() {
+    let ((_folder, repo), rng) = (repository(), &mut Rng::with_seed(0));
+    let files = ["one", "other"].map(|text| Entry::file(repo.write_blob(text.as_bytes()).unwrap()));
+    let mut from = repo.edit_tree(None, &[]).unwrap();
+    for step in 0..40 {
+        // In git's order these lie on both sides of the folder, and their lengths differ.
+        let mut edit = |name: usize| {
+            let path = format!("{name}{}", rng.choice(["", "/in", ".txt", "-a-longer-name", "z"]).unwrap());
+            Change::new(&path, rng.choice(files).filter(|_| step == 0 || rng.bool()))
+        };
+        let names = (0..300).filter(|name| step == 0 || (name + step) % (step * 7) == 0);
+        let edits: Vec<_> = names.map(&mut edit).collect();
+        let line = |edit: &Change| {
+            let mode = edit.new.map_or(0, |new| new.mode);
+            format!("{mode:o} {}\t{}\n", edit.new.unwrap_or(files[0]).sha, edit.path())
+        };
+        let git = |args: &[&str]| repo.git(args).env("GIT_INDEX_FILE", repo.git_dir.join("wide"));
+        git(&["update-index", "--index-info"]).input(edits.iter().map(line).collect::<String>()).run().unwrap();
+        let to = repo.edit_tree(Some(from), &edits).unwrap();
+        assert_eq!(to.to_string(), git(&["write-tree"]).text().unwrap(), "step {step}");
+        let changed: BTreeSet<_> = repo.changes(from, to).unwrap().iter().map(Change::path).collect();
+        assert_eq!(changed, changed_by_git(&repo, from, to), "step {step}");
+        from = to;
+    }
+}
+
+#[test]
 fn no_commit_of_an_audited_range_changes_a_path_out_of_scope() {
     let (_folder, repo) = repository();
     for seed in 0..25 {
@@ -141,6 +168,7 @@ fn no_commit_names_an_object_that_is_missing() {
     assert!(repo.commit(missing, &[], "Text").is_err());
     assert!(repo.commit(tree, &[missing], "Text").is_err());
     assert!(repo.commit(tree, &[tree], "Text").is_err());
+    assert!(repo.commit(repo.write_blob(b"text").unwrap(), &[], "Text").is_err());
 }
 
 #[test]
@@ -204,7 +232,7 @@ fn an_old_tool_s_tree_reads_as_git_reads_it_and_one_with_a_name_twice_is_refused
         let new = repo.edit_tree(Some(old), &["d/new", "d.y"].map(|path| Change::new(path, Some(file)))).unwrap();
         assert_eq!(repo.git(&["ls-tree", "-r", "--name-only"]).sha(new).text().unwrap(), "d.y\nd/kept\nd/new\nz");
     }
-    for first in [("40000 d", tree_of(&["hidden"])), ("100644 d", file.sha)] {
+    for first in [("40000 d", tree_of(&["hidden"])), ("100644 d", file.sha), ("100644 d/kept", file.sha)] {
         let twice = literally(&[first, ("100644 d.y", file.sha), ("40000 d", tree_of(&["kept"]))]);
         assert!(repo.changes(tree_of(&["d.y", "d/kept"]), twice).is_err());
     }
