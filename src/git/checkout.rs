@@ -15,16 +15,15 @@ use crate::plan::Layout;
 /// `git merge-tree --write-tree` and `core.fsync` are older, but this is the oldest that we test.
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
-pub(super) const CHECK_IGNORE: [&str; 4] = ["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"];
-
-/// Those of these untracked paths that git ignores, by a command that begins with [`CHECK_IGNORE`].
-pub(super) fn ignored(git: Git, paths: &[Vec<u8>]) -> Result<BTreeSet<Vec<u8>>> {
+/// Those of these untracked paths that git ignores. `git` makes the command from its arguments.
+pub(super) fn ignored(git: impl Fn(&[&str]) -> Git, paths: &[Vec<u8>]) -> Result<BTreeSet<Vec<u8>>> {
     if paths.is_empty() {
         return Ok(BTreeSet::new());
     }
     // A colon in front would be magic.
     let input: Vec<_> = paths.iter().flat_map(|path| [b"./", &path[..], b"\0"].concat()).collect();
-    Ok(fields(&git.input(input).answer()?.1).filter_map(|path| path.strip_prefix(b"./")).map(Vec::from).collect())
+    let (_, listed) = git(&["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"]).input(input).answer()?;
+    Ok(fields(&listed).filter_map(|path| path.strip_prefix(b"./")).map(Vec::from).collect())
 }
 
 impl Repo {
@@ -58,13 +57,13 @@ impl Repo {
     }
 
     pub fn ignores(&self, path: &str) -> Result<bool> {
-        Ok(!ignored(self.git(&CHECK_IGNORE), &[path.into()])?.is_empty())
+        Ok(!ignored(|args| self.git(args), &[path.into()])?.is_empty())
     }
 
     /// The ignored files that match the patterns in `list`.
     pub fn ignored_files_in(&self, list: &Path) -> Result<Vec<PathBuf>> {
         let matching = self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).bytes()?;
-        let ignored = ignored(self.git(&CHECK_IGNORE), &fields(&matching).map(Vec::from).collect::<Vec<_>>())?;
+        let ignored = ignored(|args| self.git(args), &fields(&matching).map(Vec::from).collect::<Vec<_>>())?;
         Ok(ignored.iter().map(|path| OsStr::from_bytes(path).into()).collect())
     }
 

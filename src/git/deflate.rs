@@ -17,7 +17,7 @@ const END: [u8; 2] = [0x03, 0x00];
 
 struct Compressor {
     zlib: Deflate,
-    /// The whole pieces of the last object that had any, each before and after.
+    /// The last whole piece that shrank at each position, before and after.
     known: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
@@ -55,7 +55,7 @@ impl Compressor {
             return Err(io::Error::other(format!("zlib did not finish: {result:?}")));
         }
         stream.extend(&deflated[..size]);
-        if piece.len() == PIECE {
+        if piece.len() == PIECE && size < PIECE {
             self.known.resize(self.known.len().max(position + 1), Default::default());
             self.known[position] = (piece.into(), deflated[..size].into());
         }

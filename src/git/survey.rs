@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::checkout::{CHECK_IGNORE, ignored};
+use super::checkout::ignored;
 use super::command::{fields, lossy};
 use super::index::Part;
 use super::tracker::{Suspects, folders_above};
@@ -40,9 +40,9 @@ impl Survey {
 }
 
 impl Worktree {
-    pub fn survey(&self, shallow: bool) -> Result<Survey> {
-        let quick = if shallow { None } else { self.survey_suspects() };
-        quick.map_or_else(|| self.status(shallow), Ok)
+    /// Looks at the suspects alone if it can. Else it clears the index's marks, but for those that stay, and looks at all.
+    pub fn survey_after_job(&self, stays: impl Fn(&str) -> bool) -> Result<Survey> {
+        self.survey_suspects().map_or_else(|| self.unhide(stays).and_then(|()| self.survey(false)), Ok)
     }
 
     /// Needs a tracked worktree on a detached HEAD, with nothing staged. Returns HEAD too.
@@ -59,7 +59,7 @@ impl Worktree {
     fn survey_suspects(&self) -> Option<Survey> {
         let (head, suspects, part) = self.suspects_and_part()?;
         let mut untracked: Vec<_> = suspects.files.keys().filter(|path| !part.holds(path)).cloned().collect();
-        let ignored = ignored(self.git(&CHECK_IGNORE).arg("--no-index"), &untracked).ok()?;
+        let ignored = ignored(|args| self.git(args).arg("--no-index"), &untracked).ok()?;
         untracked.retain(|path| !ignored.contains(path));
         let list = || Part::given_to(Some(&part), self.git(&["ls-files", "-z", "--modified"])).bytes().ok();
         let modified = if part.is_untouched(&suspects.files) { Vec::new() } else { list()? };
@@ -84,7 +84,8 @@ impl Worktree {
         folders_above(path).any(|folder| self.at(folder).is_symlink())
     }
 
-    fn status(&self, shallow: bool) -> Result<Survey> {
+    /// Looks at every file.
+    pub fn survey(&self, shallow: bool) -> Result<Survey> {
         let untracked = if shallow { "--untracked-files=normal" } else { "--untracked-files=all" };
         let args = [
             "status",

@@ -214,11 +214,11 @@ impl Slot {
         let worktree = self.worktree()?;
         stash::give_back(site.repo(), &worktree.git_dir, |entry| site.save(entry))?;
         worktree.unjam();
-        worktree.unhide(|path| self.provisions.hides(path))?;
+        let mut survey = worktree.survey_after_job(|path| self.provisions.hides(path))?;
         let wanted = |path: &str| {
             !self.provisions.covers(path) || (!path.ends_with('/') && scope.is_some_and(|scope| scope.allows(path)))
         };
-        let survey = changed_files(site, worktree, wanted)?;
+        narrow(site, worktree, &mut survey, wanted)?;
         let head = survey.head.or(self.provisions.at).map_or_else(|| site.repo().head(), Ok)?;
         let rescued = survey.folders.clone();
         let tree = worktree.snapshot(survey)?.map_or_else(|| site.repo().read_commit(head).map(|it| it.tree), Ok)?;
@@ -261,15 +261,16 @@ pub(super) fn turn_at_worktrees(repo: &Repo) -> Result<Lock> {
     Lock::wait(&repo.sdd_dir().join("locks/worktrees"))
 }
 
-/// A worktree's HEAD and its `wanted` changes. No commit can hold a repository inside it, so that is moved aside.
-pub(super) fn changed_files(site: &Site, worktree: &Worktree, wanted: impl Fn(&str) -> bool) -> Result<Survey> {
-    let mut survey = worktree.survey(false)?;
+/// Leaves a survey its `wanted` changes. No commit can hold a repository inside the worktree, so that is moved aside.
+pub(super) fn narrow(
+    site: &Site,
+    worktree: &Worktree,
+    survey: &mut Survey,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<()> {
     survey.files.retain(|path| wanted(&String::from_utf8_lossy(path)));
     survey.folders.retain(|folder| wanted(folder));
-    for folder in &survey.folders {
-        set_aside(site, &worktree.path.join(folder))?;
-    }
-    Ok(survey)
+    survey.folders.iter().try_for_each(|folder| set_aside(site, &worktree.path.join(folder)))
 }
 
 /// Moves a folder that cannot be put under a ref to `rescued/`, where nothing removes it.

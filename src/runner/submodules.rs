@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::provision::Provisions;
 use super::site::Site;
-use super::slot::{changed_files, set_aside};
+use super::slot::{narrow, set_aside};
 use crate::git::{Submodule, Survey, Worktree};
 use crate::ledger::names;
 
@@ -74,7 +74,8 @@ pub(super) fn save(site: &Site, worktree: &Worktree, provisions: &Provisions) ->
             return Ok(());
         };
         inside.unjam();
-        let survey = changed_files(site, &inside, |path| !provisions.covers(&format!("{prefix}{path}")))?;
+        let mut survey = inside.survey(false)?;
+        narrow(site, &inside, &mut survey, |path| !provisions.covers(&format!("{prefix}{path}")))?;
         paths.extend(listed(&survey, &prefix));
         let (head, mut tips) = (survey.head, Vec::from_iter(survey.head));
         if let Some(tree) = inside.snapshot(survey)? {

@@ -35,6 +35,8 @@ pub(super) struct Index {
     bytes: Vec<u8>,
     /// Where each entry begins, in the order of their paths.
     starts: Vec<usize>,
+    /// Where the last one ends.
+    end: usize,
     /// Where the cache tree is.
     folders: Range<usize>,
     written: SystemTime,
@@ -66,7 +68,7 @@ impl Index {
             starts.push(body.len() - rest.len());
             rest = &rest[Line::at(rest)?.0.len()..];
         }
-        let mut folders = 0..0;
+        let (end, mut folders) = (body.len() - rest.len(), 0..0);
         while let Some((name, after)) = rest.split_first_chunk::<4>() {
             let (size, after) = after.split_first_chunk()?;
             let (extension, after) = after.split_at_checked(u32::from_be_bytes(*size) as usize)?;
@@ -78,7 +80,7 @@ impl Index {
             }
             rest = after;
         }
-        rest.is_empty().then_some(Index { bytes, starts, folders, written })
+        rest.is_empty().then_some(Index { bytes, starts, end, folders, written })
     }
 
     /// The tree that it holds, unless something was staged since a commit, a checkout or `write-tree`.
@@ -92,6 +94,12 @@ impl Index {
 
     pub fn lines(&self, positions: impl Iterator<Item = usize>) -> impl Iterator<Item = Line<'_>> {
         positions.map(|position| self.line_at(self.starts[position]))
+    }
+
+    /// The bytes of these entries.
+    fn run(&self, positions: Range<usize>) -> &[u8] {
+        let start = |position| self.starts.get(position).copied().unwrap_or(self.end);
+        &self.bytes[start(positions.start)..start(positions.end)]
     }
 
     pub fn all(&self) -> Range<usize> {
@@ -124,14 +132,14 @@ impl Index {
     }
 }
 
-/// An index of these entries, which are in order.
-fn encode(lines: &[Line], folders: Option<&Folder>) -> Vec<u8> {
+/// An index of `count` entries, which these runs hold in order.
+fn encode<'a>(count: usize, runs: impl IntoIterator<Item = &'a [u8]>, folders: Option<&Folder>) -> Vec<u8> {
     let number = |number: usize| (number as u32).to_be_bytes();
     let mut extension = Vec::new();
     folders.into_iter().for_each(|root| root.encode(b"", &mut extension));
-    let (count, size) = (number(lines.len()), number(extension.len()));
+    let (count, size) = (number(count), number(extension.len()));
     let mut pieces = vec![SIGNATURE, &count];
-    pieces.extend(lines.iter().map(|line| line.0));
+    runs.into_iter().for_each(|run| pieces.push(run));
     pieces.extend(folders.into_iter().flat_map(|_| [FOLDERS, &size, &extension[..]]));
     pieces.push(&[0; ID_BYTES]);
     let mut bytes = pieces.concat();

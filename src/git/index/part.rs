@@ -32,7 +32,9 @@ impl Part {
         let positions: BTreeSet<_> = paths.flat_map(|path| whole.matching(path)).collect();
         let file = TempPath::try_from_path(worktree.git_dir.join(FILE)).ok()?;
         let mut opened = std::fs::File::create(&file).ok()?;
-        opened.write_all(&encode(&whole.lines(positions.iter().copied()).collect::<Vec<_>>(), None)).ok()?;
+        opened
+            .write_all(&encode(positions.len(), whole.lines(positions.iter().copied()).map(|line| line.0), None))
+            .ok()?;
         // Git mistrusts each entry that is no older than its index.
         opened.set_modified(whole.written).ok()?;
         Some(Part { lock, whole, tree, positions, file })
@@ -63,16 +65,29 @@ impl Part {
     pub fn put_back(self, repo: &Repo, expected: Option<Sha>) -> Result<Sha> {
         let part = Index::read(&self.file).context("git has changed the form of the index")?;
         let tree = expected.map_or_else(|| repo.edit_tree(Some(self.tree), &self.changes_to(&part)), Ok)?;
-        let Part { lock, whole, positions, .. } = self;
-        let (_, folders) = Folder::parse(&mut whole.folders(), true).unwrap_or_default();
-
-        let others = whole.lines(whole.all().filter(|position| !positions.contains(position)));
-        let mut lines: Vec<_> = others.chain(part.lines(part.all())).collect();
-        lines.sort_by_key(|line| line.path());
+        let (_, folders) = Folder::parse(&mut self.whole.folders(), true).unwrap_or_default();
         let folders = folders.moved_to(repo, tree)?;
-        ensure!(folders.entries() == lines.len(), "the index does not hold the tree {tree}");
-        lock.replace(&encode(&lines, Some(&folders)))?;
+        let count = self.whole.all().len() - self.positions.len() + part.all().len();
+        ensure!(folders.entries() == count, "the index does not hold the tree {tree}");
+        let bytes = encode(count, self.runs_with(&part), Some(&folders));
+        self.lock.replace(&bytes)?;
         Ok(tree)
+    }
+
+    /// The entries of the whole, with those of `part` in the place of the ones that were taken.
+    fn runs_with<'a>(&'a self, part: &'a Index) -> Vec<&'a [u8]> {
+        let put = part.lines(part.all()).map(|line| (self.whole.position(&[line.path()]), Some(line)));
+        let mut edits: Vec<_> = put.chain(self.positions.iter().map(|&taken| (taken, None))).collect();
+        // What is put at a position stays in front of what is taken from it.
+        edits.sort_by_key(|&(position, _)| position);
+        let (mut runs, mut next) = (Vec::new(), 0);
+        for (position, line) in edits {
+            runs.push(self.whole.run(next..position));
+            runs.extend(line.map(|line| line.0));
+            next = position + usize::from(line.is_none());
+        }
+        runs.push(self.whole.run(next..self.whole.all().end));
+        runs
     }
 
     fn changes_to(&self, part: &Index) -> Vec<Change> {

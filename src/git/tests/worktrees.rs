@@ -186,7 +186,7 @@ fn a_look_at_the_suspects_finds_what_a_look_at_every_file_does() {
         for _ in 0..25 {
             ours.track(&[]);
             story.extend((0..rng.usize(..5)).map(|_| meddle(&ours, rng)).chain(["look".into()]));
-            let (survey, expected) = (ours.survey(false).unwrap(), gits.survey(false).unwrap());
+            let (survey, expected) = (ours.survey_after_job(|_| false).unwrap(), gits.survey(false).unwrap());
             let found = |survey: &Survey| (survey.head, survey.paths().collect::<BTreeSet<_>>());
             assert_eq!(found(&survey), found(&expected), "seed {seed}: {story:?}");
             (looks, quick) = (looks + 1, quick + usize::from(survey.part.is_some()));

@@ -121,7 +121,14 @@ impl Tracker {
 
     /// Watches each folder of the index, and clears each suspect that is as the index has it.
     fn covering(mut self, worktree: &Worktree, index: &Index) -> Option<Tracker> {
-        let mut parents: Vec<_> = index.lines(index.all()).map(|line| parent(line.path())).collect();
+        // Once the root is watched, a folder can only have come with a path that has changed.
+        let mut parents: Vec<_> = match self.watch.covers(b"") {
+            true => index
+                .lines(self.suspects.iter().flat_map(|path| index.at(path)))
+                .map(|line| parent(line.path()))
+                .collect(),
+            false => index.lines(index.all()).map(|line| parent(line.path())).collect(),
+        };
         parents.dedup();
         let mut new = BTreeSet::new();
         for mut folder in parents.into_iter().chain([&b""[..]]) {
