@@ -1,11 +1,14 @@
 //! Merging trees, with no working tree.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Context, Result};
 
 use super::command::{fields, lossy};
 use super::{Change, Repo, Sha};
 
 /// The result of a merge. With conflicts, the tree holds their markers.
+#[derive(Clone)]
 pub struct Merge {
     pub tree: Sha,
     pub conflicts: Vec<String>,
@@ -52,4 +55,23 @@ impl Repo {
         })?;
         self.merge(ours, theirs)
     }
+}
+
+/// Where each line of `old` begins, and where it does in `new`, if git's diff finds it there.
+pub fn common_lines(old: &[u8], new: &[u8]) -> Result<BTreeMap<usize, Option<usize>>> {
+    let mut options = git2::DiffOptions::new();
+    let mut patch = git2::Patch::from_buffers(old, None, new, None, Some(options.force_text(true)))?;
+    let (mut removed, mut added) = (BTreeSet::new(), BTreeSet::new());
+    patch.print(&mut |_, _, line| {
+        removed.extend(line.old_lineno().filter(|_| line.origin() == '-'));
+        added.extend(line.new_lineno().filter(|_| line.origin() == '+'));
+        true
+    })?;
+    let mut kept = (1..).zip(line_starts(new)).filter(|(line, _)| !added.contains(line)).map(|(_, start)| start);
+    let twin = |(line, start)| (start, if removed.contains(&line) { None } else { kept.next() });
+    Ok((1..).zip(line_starts(old)).map(twin).collect())
+}
+
+fn line_starts(text: &[u8]) -> impl Iterator<Item = usize> {
+    text.split_inclusive(|&byte| byte == b'\n').scan(0, |end, line| Some(std::mem::replace(end, *end + line.len())))
 }

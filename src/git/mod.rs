@@ -40,7 +40,7 @@ pub use batch::Batch;
 pub use command::REDIRECTIONS;
 pub use commits::Commit;
 pub use create::{create, seal};
-pub use merges::Merge;
+pub use merges::{Merge, common_lines};
 pub use notes::NOTES;
 pub use permissions::insist;
 pub use remote::{RefMove, is_branch_name};

@@ -225,3 +225,29 @@ fn pr_pushes_the_branch_and_gives_gh_the_report_once() {
     sandbox.plan_text(&format!("{}{}", sandbox.read(PLAN), task("3")));
     sandbox.sh(&format!("git sdd run {PLAN}; git sdd finish --pr")).expect(0).says("pull/8");
 }
+
+#[test]
+fn each_linear_commit_is_what_git_would_merge_and_few_need_git_for_that() {
+    let (sandbox, lines) = (Sandbox::new(), (1..=20).map(|n| format!("line {n}\n")).collect::<String>());
+    sandbox.config("preflight = false\nreview = 'none'\nfinal_review = false\n");
+    ["shared", "old"].iter().for_each(|path| sandbox.write(path, format!("{path}\n{lines}")));
+    sandbox.commit_all("Add two files");
+    let files: [&[&str]; 9] = [&["1"], &["2"], &["old", "new"], &["4"], &["new"], &["6"], &["shared"], &["8"], &["9"]];
+    let tasks: String = (1..).zip(files).map(|(id, files)| task(&id.to_string()).files(files).to_string()).collect();
+    sandbox.plan_text(&format!("# Feature\n\n{}", tasks.replace("**Depends on:** none\n\n", "")));
+    sandbox.agent(r#"[ $SDD_TASK = 3 ] && git mv old new && reply '{"status": "DONE"}'"#);
+    sandbox.sdd(&["run", PLAN]).expect(0);
+
+    ["shared", "old"].iter().for_each(|path| sandbox.write(path, format!("{path}, edited\n{lines}")));
+    let plan = sandbox.read(PLAN).replace("# Feature\n", "# Föo\n\nMore.\n").replace("Part 6\n", "Part 6\n\nMore.\n");
+    sandbox.write(PLAN, plan);
+    sandbox.commit_all("Edit all three");
+    let (head, trace) = (sandbox.git(&["rev-parse", "HEAD"]), sandbox.home.join("trace"));
+    sandbox.sh("GIT_TRACE=$HOME/trace git sdd finish --linear").expect(0);
+    for back in 0..files.len() {
+        let merged = sandbox.git(&["merge-tree", "--write-tree", &head, &format!("{BRANCH}~{back}")]);
+        assert_eq!(sandbox.git(&["rev-parse", &format!("main~{back}^{{tree}}")]), merged, "{back} from the last");
+    }
+    // The first, the last, and the three that meet the files that were edited.
+    assert_eq!(sandbox.read(trace).matches("built-in: git merge-tree").count(), 5);
+}

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::Target;
-use crate::git::{Change, Commit, NOTES, Repo, Sha};
+use super::follow::Follower;
+use crate::git::{Change, Commit, Merge, NOTES, Repo, Sha};
 use crate::ledger::Ledger;
 use crate::trailers::Trailers;
 
@@ -12,15 +13,20 @@ use crate::trailers::Trailers;
 /// A copy holds the target merged with its original. A rebase would meet again the conflicts that `sync` has settled;
 /// here a file that conflicts takes the first later version that does not.
 pub fn copy(repo: &Repo, target: &Target, tip: Sha, merged: Sha) -> Result<Sha> {
-    let (mut steps, mut tree) = (Vec::new(), merged);
     let originals = repo.first_parents_beyond(tip, target.ours)?;
-    let forks = forks(repo, target, &originals)?;
-    for (original, fork) in originals.into_iter().zip(forks) {
-        if original.sha != tip {
-            let merge = target.merge_from(repo, fork, original.sha)?;
-            let later = merge.conflicts.iter().map(|path| Ok(Change::new(path, repo.entry(tree, path)?)));
-            tree = repo.edit_tree(Some(merge.tree), &later.collect::<Result<Vec<_>>>()?)?;
-        }
+    let (mut merges, mut follower) = (Vec::new(), None::<Follower>);
+    for (original, fork) in originals.iter().zip(forks(repo, target, &originals)?).skip(1).rev() {
+        let next = match follower.take() {
+            Some(last) => last.advance(fork, original.sha)?,
+            None => Follower::start(repo, target, fork, original.sha)?,
+        };
+        merges.push(follower.insert(next).merge.clone());
+    }
+    merges.push(Merge { tree: merged, conflicts: Vec::new() });
+    let (mut steps, mut tree) = (Vec::new(), merged);
+    for (original, merge) in originals.into_iter().zip(merges.into_iter().rev()) {
+        let later = merge.conflicts.iter().map(|path| Ok(Change::new(path, repo.entry(tree, path)?)));
+        tree = repo.edit_tree(Some(merge.tree), &later.collect::<Result<Vec<_>>>()?)?;
         steps.push((original, tree));
     }
     let mut last = (target.head, repo.read_commit(target.head)?.tree);

@@ -1,6 +1,7 @@
 //! Taking a complete run out of its branch: merged and tested first, and only then put before the user.
 
 mod checkout;
+mod follow;
 mod linear;
 
 use std::sync::Arc;
