@@ -40,12 +40,16 @@ pub struct Target {
 
 impl Target {
     pub fn new(repo: &Arc<Repo>, branch: String, head: Sha) -> Result<Target> {
-        let (mut parents, mut plans) = (vec![head], Vec::new());
+        let (mut parents, mut plans, mut nearest) = (vec![head], Vec::new(), head);
         for (_, journal) in locate::all_runs(repo)? {
-            let holds = |commit| repo.contains(head, commit).unwrap_or(false);
-            let copied = |delivery: &&Delivery| holds(delivery.commit) && !holds(delivery.tip);
-            let tips = journal.run().deliveries.iter().filter(copied).map(|delivery| delivery.tip);
-            parents.extend(tips.filter(|&tip| repo.has_commit(tip)));
+            let is_copy = |delivery: &&Delivery| repo.contains(delivery.commit, delivery.tip).is_ok_and(|holds| !holds);
+            for delivery in journal.run().deliveries.iter().rev().filter(is_copy) {
+                // The latest come first, so each search goes on where the last one ended.
+                if [nearest, head].into_iter().any(|from| repo.contains(from, delivery.commit).unwrap_or(false)) {
+                    nearest = delivery.commit;
+                    parents.extend(Some(delivery.tip).filter(|tip| !parents.contains(tip)));
+                }
+            }
             plans.push(journal.run().opening.plan.clone());
         }
         let ours = match parents.len() {
