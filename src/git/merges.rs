@@ -1,6 +1,6 @@
 //! Merging trees, with no working tree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
@@ -58,7 +58,7 @@ impl Repo {
 }
 
 /// Where each line of `old` begins, and where it does in `new`, if git's diff finds it there.
-pub fn common_lines(old: &[u8], new: &[u8]) -> Result<BTreeMap<usize, Option<usize>>> {
+pub fn common_lines(old: &[u8], new: &[u8]) -> Result<Vec<(usize, Option<usize>)>> {
     let mut options = git2::DiffOptions::new();
     let mut patch = git2::Patch::from_buffers(old, None, new, None, Some(options.force_text(true)))?;
     let (mut removed, mut added) = (BTreeSet::new(), BTreeSet::new());

@@ -232,14 +232,15 @@ fn each_linear_commit_is_what_git_would_merge_and_few_need_git_for_that() {
     sandbox.config("preflight = false\nreview = 'none'\nfinal_review = false\n");
     ["shared", "old"].iter().for_each(|path| sandbox.write(path, format!("{path}\n{lines}")));
     sandbox.commit_all("Add two files");
-    let files: [&[&str]; 9] = [&["1"], &["2"], &["old", "new"], &["4"], &["new"], &["6"], &["shared"], &["8"], &["9"]];
+    let files: [&[&str]; 9] =
+        [&["1"], &["2"], &["shared"], &["4"], &["5"], &["old", "new"], &["README.md"], &["new"], &["9"]];
     let tasks: String = (1..).zip(files).map(|(id, files)| task(&id.to_string()).files(files).to_string()).collect();
     sandbox.plan_text(&format!("# Feature\n\n{}", tasks.replace("**Depends on:** none\n\n", "")));
-    sandbox.agent(r#"[ $SDD_TASK = 3 ] && git mv old new && reply '{"status": "DONE"}'"#);
+    sandbox.agent(r#"[ $SDD_TASK = 6 ] && git mv old new && reply '{"status": "DONE"}'"#);
     sandbox.sdd(&["run", PLAN]).expect(0);
 
     ["shared", "old"].iter().for_each(|path| sandbox.write(path, format!("{path}, edited\n{lines}")));
-    let plan = sandbox.read(PLAN).replace("# Feature\n", "# Föo\n\nMore.\n").replace("Part 6\n", "Part 6\n\nMore.\n");
+    let plan = sandbox.read(PLAN).replace("# Feature\n", "# Föo\n\nMore.\n").replace("Part 4\n", "Part 4\n\nMore.\n");
     sandbox.write(PLAN, plan);
     sandbox.commit_all("Edit all three");
     let (head, trace) = (sandbox.git(&["rev-parse", "HEAD"]), sandbox.home.join("trace"));
@@ -250,4 +251,17 @@ fn each_linear_commit_is_what_git_would_merge_and_few_need_git_for_that() {
     }
     // The first, the last, and the three that meet the files that were edited.
     assert_eq!(sandbox.read(trace).matches("built-in: git merge-tree").count(), 5);
+}
+
+#[test]
+fn linear_commits_follow_a_rename_that_two_tasks_make() {
+    let (sandbox, text) = (Sandbox::new(), (1..=20).map(|n| format!("line {n}\n")).collect::<String>());
+    sandbox.commit_file("old", &text);
+    let second = task("2").files(&["new"]).after(&["1"]);
+    sandbox.plan(&[task("1").files(&["old"]), second, task("3").after(&["2"])]);
+    sandbox.agent("case $SDD_ROLE:$SDD_TASK in implementer:1) rm old; reply '{\"status\": \"DONE\"}' ;; implementer:2) git show main:old >new ;; esac");
+    sandbox.sdd(&["run", PLAN]).expect(0);
+    sandbox.commit_file("old", &format!("mine\n{text}"));
+    sandbox.sdd(&["finish", "--linear"]).expect(0);
+    assert_eq!(sandbox.git(&["show", "main^:new"]), format!("mine\n{text}task 2 round 0"));
 }

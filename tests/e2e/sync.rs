@@ -39,6 +39,20 @@ fn a_conflict_gets_a_fix_round_and_linear_does_not_meet_it_again() {
 }
 
 #[test]
+fn an_edit_next_to_a_box_is_settled_in_that_task_s_linear_commit() {
+    let sandbox = complete();
+    sandbox.commit_file(PLAN, &sandbox.read(PLAN).replace("Build part 2\n", "Build part 2\n- [ ] More\n"));
+    let settles = format!("git show main:{PLAN} | sed 's/\\[ ]/[x]/' >{PLAN}");
+    sandbox.agent(&format!(
+        r#"[ $SDD_ROLE:$SDD_TASK = implementer:merge-1 ] && {settles} && reply '{{"status": "DONE"}}'"#
+    ));
+    sandbox.sdd(&["sync"]).expect(0);
+    sandbox.sdd(&["finish", "--linear"]).expect(0);
+    assert_eq!(sandbox.git(&["log", "-2", "--format=%s"]), "Task 2: Part 2\nTask 1: Part 1");
+    assert!(sandbox.read(PLAN).contains("[x] More"));
+}
+
+#[test]
 fn a_merge_that_fails_the_tests_does_not_land_and_is_taken_up_again() {
     let sandbox = complete();
     let tip = sandbox.git(&["rev-parse", BRANCH]);

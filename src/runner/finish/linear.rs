@@ -48,7 +48,8 @@ fn forks(repo: &Repo, target: &Target, line: &[Commit]) -> Result<Vec<Option<Sha
     let mut forks = Vec::new();
     while let Some((first, rest)) = line[forks.len()..].split_first() {
         let bases = repo.merge_bases(target.ours, first.sha)?;
-        let alike = rest.partition_point(|next| repo.merge_bases(target.ours, next.sha).is_ok_and(|its| its == bases));
+        let is_alike = |next: &Commit| repo.merge_bases(target.ours, next.sha).is_ok_and(|its| its == bases);
+        let alike = if rest.last().is_some_and(is_alike) { rest.len() } else { rest.partition_point(is_alike) };
         forks.extend(std::iter::repeat_n(bases.first().copied().filter(|_| bases.len() == 1), 1 + alike));
     }
     Ok(forks)
