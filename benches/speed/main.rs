@@ -3,6 +3,7 @@
 //! `cargo bench -- NAME...` runs only those parts.
 
 mod bed;
+mod commands;
 mod commit;
 mod footprint;
 mod overhead;
@@ -13,11 +14,12 @@ use anyhow::Result;
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("overhead", overhead::run),
     ("commit", commit::run),
     ("scale", scale::growth),
     ("read", scale::reading),
+    ("commands", commands::run),
     ("footprint", footprint::run),
     ("schedule", schedule::run),
 ];

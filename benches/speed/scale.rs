@@ -43,7 +43,7 @@ fn two_recent(task: usize) -> Option<Vec<usize>> {
     Some(rng.choose_multiple(task.saturating_sub(30)..task, 2))
 }
 
-fn passes_review() -> String {
+pub fn passes_review() -> String {
     let verdicts = r#"echo '{"spec": "pass", "quality": "pass"}' >"$SDD_RESULT""#;
     format!("if [ $SDD_ROLE = implementer ]; then {MAKES_FOLDER}; {WRITES}; {DONE}; else {verdicts}; fi")
 }
